@@ -1,0 +1,74 @@
+import canonicalize from 'canonicalize'
+import * as v from 'valibot'
+import {corrupt, SfaError, unsupported} from './error.js'
+import type {Verified} from './id.js'
+import {checked, countSchema, idSchema, parseJson, timeSchema} from './json.js'
+import {nameProblem} from './name.js'
+import {isSafeName} from './tree.js'
+
+export const MAX_RECORD_BYTES = 64 * 1024
+const WHAT = 'An artifact record'
+
+const text = v.optional(v.string())
+const globs = v.optional(v.array(v.string()))
+
+const recordSchema = v.pipe(
+  v.object({
+    format: v.literal(1),
+    name: v.pipe(
+      v.string(),
+      v.check((name) => nameProblem(name) === undefined),
+    ),
+    root: v.object({type: v.picklist(['file', 'executable', 'directory']), id: idSchema, size: countSchema}),
+    /** What a single file was called. */
+    fileName: v.optional(v.pipe(v.string(), v.check(isSafeName))),
+    attributes: v.object({id: idSchema, size: countSchema}),
+    files: countSchema,
+    bytes: countSchema,
+    createdAt: timeSchema,
+    /** Keeps two pushes of the same content in the same millisecond apart. */
+    nonce: v.string(),
+    owner: text,
+    worker: text,
+    task: text,
+    kind: text,
+    labels: v.custom<Record<string, string>>(isLabels),
+    include: globs,
+    exclude: globs,
+  }),
+  v.check((record) => (record.root.type === 'directory') === (record.fileName === undefined)),
+)
+
+export type ArtifactRecord = v.InferOutput<typeof recordSchema>
+
+function isLabels(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return false
+  return Object.values(value).every((label) => typeof label === 'string')
+}
+
+export function encodeRecord(record: ArtifactRecord): Uint8Array {
+  const bytes = new TextEncoder().encode(canonicalText(record))
+  if (bytes.length <= MAX_RECORD_BYTES) return bytes
+  throw new SfaError('limit-exceeded', `An artifact's labels and patterns must fit in ${MAX_RECORD_BYTES} bytes`)
+}
+
+export function checkRecord(value: unknown): ArtifactRecord {
+  const {format} = checked(v.object({format: countSchema}), value, WHAT)
+  if (format !== 1) throw unsupported(`${WHAT} in format ${format}`)
+  return checked(recordSchema, value, WHAT)
+}
+
+export function decodeRecord(bytes: Verified): ArtifactRecord {
+  const record = checkRecord(parseJson(bytes, WHAT))
+  const canonical = encodeRecord(record)
+  if (canonical.length === bytes.length && canonical.every((byte, i) => byte === bytes[i])) return record
+  throw corrupt(`${WHAT} is not canonical JSON`)
+}
+
+function canonicalText(record: ArtifactRecord): string | undefined {
+  try {
+    return canonicalize(record)
+  } catch (cause) {
+    throw new SfaError('usage', `${WHAT} may hold only well-formed text and finite numbers`, {cause})
+  }
+}

@@ -1,0 +1,65 @@
+export type ErrorCode =
+  | 'io'
+  | 'no-space'
+  | 'source-changed'
+  | 'internal'
+  | 'usage'
+  | 'not-found'
+  | 'nothing-matched'
+  | 'destination-exists'
+  | 'conflict'
+  | 'pinned'
+  | 'corrupt'
+  | 'unsupported-format'
+  | 'artifact-budget-exceeded'
+  | 'limit-exceeded'
+  | 'unsafe-path'
+  | 'interrupted'
+
+export interface ErrorContext {
+  hint?: string
+  details?: Record<string, unknown>
+  cause?: unknown
+}
+
+/** The only error that sfa throws. Programs branch on `code`; `message` and `hint` are for people. */
+export class SfaError extends Error {
+  override readonly name = 'SfaError'
+  readonly code: ErrorCode
+  readonly hint: string | undefined
+  readonly details: Record<string, unknown>
+
+  constructor(code: ErrorCode, message: string, {hint, details = {}, cause}: ErrorContext = {}) {
+    super(message, cause === undefined ? undefined : {cause})
+    this.code = code
+    this.hint = hint
+    this.details = details
+  }
+}
+
+export function corrupt(message: string, details?: Record<string, unknown>): SfaError {
+  return new SfaError('corrupt', message, {details, hint: 'Run `sfa verify` to list the affected artifacts.'})
+}
+
+export function unsupported(what: string): SfaError {
+  return new SfaError('unsupported-format', `${what} is not supported by this version of sfa`, {hint: 'Upgrade sfa.'})
+}
+
+/** Whether `error` is an SfaError or an operating-system error with one of these codes. */
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return error instanceof Error && 'code' in error && codes.includes(String(error.code))
+}
+
+/** Names any thrown value. `path` is the file being worked on, which calls on a descriptor cannot know. */
+export function toSfaError(cause: unknown, path?: string): SfaError {
+  if (cause instanceof SfaError) return cause
+  if (!(cause instanceof Error)) return new SfaError('internal', String(cause), {cause})
+  if (cause.name === 'AbortError') return new SfaError('interrupted', 'Interrupted', {cause})
+  if (!('syscall' in cause && 'code' in cause)) return new SfaError('internal', cause.message, {cause})
+
+  const ownPath = 'path' in cause ? String(cause.path) : undefined
+  const details = {errno: cause.code, path: path ?? ownPath}
+  const message = path === undefined || ownPath !== undefined ? cause.message : `${cause.message} '${path}'`
+  if (!hasCode(cause, 'ENOSPC', 'EDQUOT')) return new SfaError('io', message, {details, cause})
+  return new SfaError('no-space', message, {details, cause, hint: 'Free some space, for example with `sfa gc`.'})
+}

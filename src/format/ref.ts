@@ -1,0 +1,26 @@
+import * as v from 'valibot'
+import {countSchema, idSchema} from './json.js'
+import {OBJECT_KINDS} from './references.js'
+
+const contentSchema = v.object({
+  /** Any JSON. A repository stores it and never looks inside. */
+  value: v.unknown(),
+  /** The objects that the ref keeps alive. */
+  roots: v.array(v.object({kind: v.picklist(OBJECT_KINDS), id: idSchema, size: countSchema})),
+  /** Further keys under which the ref can be found. */
+  aliases: v.array(v.string()),
+})
+
+export const refSchema = v.object({
+  key: v.string(),
+  /** 1 at the first write and one more at each change. */
+  generation: countSchema,
+  /** Null for a deleted ref, whose tombstone keeps its key from looking unused. */
+  content: v.nullable(contentSchema),
+})
+
+export type RefContent = v.InferOutput<typeof contentSchema>
+export type Ref = v.InferOutput<typeof refSchema>
+export type LiveRef = Ref & {content: RefContent}
+
+export const isLive = (ref: Ref | undefined): ref is LiveRef => ref !== undefined && ref.content !== null
