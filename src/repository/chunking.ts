@@ -1,0 +1,26 @@
+import {readFileSync} from 'node:fs'
+import {Chunker, type GearExports} from '../format/chunker.js'
+import type {Link} from '../format/id.js'
+import {sha256} from './hash.js'
+
+declare const WebAssembly: {
+  Module: new (bytes: Uint8Array) => object
+  Instance: new (module: object) => {exports: GearExports}
+}
+
+let chunker: Chunker | undefined
+
+/** See Chunker.split. */
+export function chunkSizes(bytes: Uint8Array, final: boolean): number[] {
+  if (!chunker) {
+    const module = new WebAssembly.Module(readFileSync(new URL(import.meta.resolve('#gear'))))
+    chunker = new Chunker(new WebAssembly.Instance(module).exports)
+  }
+  return chunker.split(bytes, final)
+}
+
+/** Names the consecutive chunks of `bytes` that have these sizes. */
+export function hashChunks(bytes: Uint8Array, sizes: readonly number[]): Link[] {
+  let start = 0
+  return sizes.map((size) => ({id: sha256(bytes.subarray(start, (start += size))), size}))
+}

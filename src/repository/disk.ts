@@ -1,0 +1,73 @@
+import {closeSync, fsyncSync, openSync, readSync, renameSync, rmSync, writeSync} from 'node:fs'
+import {dirname} from 'node:path'
+import {hasCode, toSfaError} from '../format/error.js'
+
+/** Runs `use` on an open file. Errors name the file. */
+export function withFile<T>(path: string | Buffer, flags: string | number, use: (fd: number) => T, mode = 0o666): T {
+  try {
+    const fd = openSync(path, flags, mode)
+    try {
+      return use(fd)
+    } finally {
+      closeSync(fd)
+    }
+  } catch (error) {
+    throw toSfaError(error, path.toString())
+  }
+}
+
+/** Fills `buffer` unless the file ends first, and returns the part that was filled. */
+export function readFully(fd: number, buffer: Uint8Array, position: number): Uint8Array {
+  let filled = 0
+  while (filled < buffer.length) {
+    const count = readSync(fd, buffer, filled, buffer.length - filled, position + filled)
+    if (count === 0) return buffer.subarray(0, filled)
+    filled += count
+  }
+  return buffer
+}
+
+export function writeFully(fd: number, bytes: Uint8Array, position: number): void {
+  for (let written = 0; written < bytes.length;) {
+    written += writeSync(fd, bytes, written, bytes.length - written, position + written)
+  }
+}
+
+export function syncDirectory(path: string): void {
+  withFile(path, 'r', fsyncSync)
+}
+
+/** Replaces `path` atomically and durably. The caller must hold a lock that keeps other writers of `path` away. */
+export function replaceFile(path: string, parts: Iterable<Uint8Array>): void {
+  const temporary = `${path}.tmp`
+  try {
+    withFile(temporary, 'w', (fd) => {
+      let position = 0
+      for (const part of parts) {
+        writeFully(fd, part, position)
+        position += part.length
+      }
+      fsyncSync(fd)
+    })
+    renameSync(temporary, path)
+  } catch (error) {
+    rmSync(temporary, {force: true})
+    throw error
+  }
+  syncDirectory(dirname(path))
+}
+
+/** Whether `error` is one of these system errors, before or after it was named. */
+export function hasErrno(error: unknown, ...codes: string[]): boolean {
+  return hasCode(error, ...codes) || codes.includes(String(toSfaError(error).details.errno))
+}
+
+/** The result of `read`, or undefined if the file that it needs does not exist. */
+export function ifPresent<T>(read: () => T): T | undefined {
+  try {
+    return read()
+  } catch (error) {
+    if (hasErrno(error, 'ENOENT', 'ENOTDIR')) return undefined
+    throw error
+  }
+}

@@ -1,0 +1,50 @@
+import {crc32} from 'node:zlib'
+import {FRAME_HEADER_BYTES, isFrameIntact, isRawFrame, openFrame, writeFrameHeader} from '../format/frame.js'
+import {loadZstd, type Zstd} from './zstd.js'
+
+/** Below this, compression saves less than loading the compressor costs. */
+const MIN_COMPRESSED = 1024
+/** A frame is stored raw unless compression saves a 32nd: raw frames are faster to read. */
+const WORTHWHILE = 31 / 32
+const SAMPLES = 16
+const SAMPLE_BYTES = 2048
+
+let lastWasIncompressible = false
+
+/**
+ * Turns `frame`, content with room for a header before it, into a finished frame in place.
+ * Returns its new length.
+ */
+export async function sealFrame(frame: Uint8Array, compress: boolean): Promise<number> {
+  const content = frame.subarray(FRAME_HEADER_BYTES)
+  const smaller = compress && content.length >= MIN_COMPRESSED ? shrink(await loadZstd(), content) : undefined
+  if (smaller) content.set(smaller)
+  const length = FRAME_HEADER_BYTES + (smaller ?? content).length
+  writeFrameHeader(crc32, frame.subarray(0, length), smaller ? 'zstd' : 'raw', content.length)
+  return length
+}
+
+/** Incompressible data comes in long runs, so after one such frame the next is judged by a sample. */
+function shrink(zstd: Zstd, content: Uint8Array): Uint8Array | undefined {
+  const attempt = (bytes: Uint8Array): Uint8Array | undefined => {
+    const compressed = zstd.compress(bytes)
+    return compressed.length < bytes.length * WORTHWHILE ? compressed : undefined
+  }
+  const sampled = lastWasIncompressible && content.length > 8 * SAMPLES * SAMPLE_BYTES
+  const smaller = sampled && !attempt(sample(content)) ? undefined : attempt(content)
+  lastWasIncompressible = !smaller
+  return smaller
+}
+
+function sample(content: Uint8Array): Uint8Array {
+  const stride = Math.floor(content.length / SAMPLES)
+  return Buffer.concat(Array.from({length: SAMPLES}, (_, i) => content.subarray(i * stride, i * stride + SAMPLE_BYTES)))
+}
+
+/** The content of a frame, unverified. That of a raw frame shares the frame's memory. */
+export async function frameContent(frame: Uint8Array): Promise<Uint8Array> {
+  if (isRawFrame(frame)) return frame.subarray(FRAME_HEADER_BYTES)
+  return openFrame(crc32, (await loadZstd()).decompress, frame)
+}
+
+export const frameIsIntact = (frame: Uint8Array): boolean => isFrameIntact(crc32, frame)

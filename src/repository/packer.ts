@@ -1,0 +1,112 @@
+import {FRAME_HEADER_BYTES, MAX_FRAME_CONTENT} from '../format/frame.js'
+import type {ObjectId} from '../format/id.js'
+import {encodePackTable, PACK_HEADER, type PackEntry, type PackFrame} from '../format/pack.js'
+import {sealFrame} from './frames.js'
+import {sha256} from './hash.js'
+import {Pipeline} from './pipeline.js'
+import type {Lane, Sealer} from './repository.js'
+import {Slots} from './slots.js'
+
+/** Large enough that a big artifact takes few files or requests, small enough to repack one cheaply. */
+export const PACK_BYTES = 32 * 1024 * 1024
+/** Caps a table at about 2 MiB when the entries are tiny. */
+const PACK_ENTRIES = 60_000
+/** Structure is read an object at a time, so its frames are kept small. */
+const LANE_BYTES: Record<Lane, number> = {content: MAX_FRAME_CONTENT, structure: 128 * 1024, lists: 128 * 1024}
+/** Bounds the work that one frame of tiny files is for a thread. */
+const FRAME_ENTRIES = 4096
+
+/** One pack being written. `write` must be done with its bytes when it resolves. */
+export interface PackOutput {
+  write(bytes: Uint8Array): Promise<void>
+  finish(frames: PackFrame[], size: number): Promise<void>
+}
+
+interface OpenFrame {
+  buffer: Uint8Array
+  size: number
+  entries: PackEntry[]
+}
+
+const THIS_THREAD: Sealer = {depth: 0, seal: sealFrame}
+
+/** Gathers entries into frames and frames into packs, in the order given however many threads compress. */
+export class Packer {
+  /** The stored size of the content lane so far. */
+  contentBytes = 0
+  readonly #startPack: () => Promise<PackOutput>
+  readonly #sealer: Sealer
+  readonly #sealing: Pipeline
+  readonly #slots = new Slots(FRAME_HEADER_BYTES + MAX_FRAME_CONTENT)
+  readonly #open = new Map<Lane, OpenFrame>()
+  #pack: {output: PackOutput; frames: PackFrame[]; size: number; entries: number} | undefined
+
+  constructor(startPack: () => Promise<PackOutput>, sealer: Sealer = THIS_THREAD) {
+    this.#startPack = startPack
+    this.#sealer = sealer
+    this.#sealing = new Pipeline(() => sealer.depth)
+  }
+
+  async add(id: ObjectId, bytes: Uint8Array, lane: Lane): Promise<void> {
+    let frame = this.#open.get(lane)
+    if (frame && (frame.size + bytes.length > LANE_BYTES[lane] || frame.entries.length === FRAME_ENTRIES)) {
+      await this.#seal(lane, frame)
+      frame = undefined
+    }
+    if (!frame) {
+      const oversized = bytes.length > MAX_FRAME_CONTENT
+      const buffer = oversized ? new Uint8Array(new SharedArrayBuffer(FRAME_HEADER_BYTES + bytes.length)) : undefined
+      frame = {buffer: buffer ?? this.#slots.take(), size: 0, entries: []}
+      this.#open.set(lane, frame)
+    }
+    frame.buffer.set(bytes, FRAME_HEADER_BYTES + frame.size)
+    frame.entries.push({id, type: lane === 'lists' ? 'chunks' : 'bytes', offset: frame.size, length: bytes.length})
+    frame.size += bytes.length
+  }
+
+  /** Copies a finished frame as it is. `entries` must cover its whole content. */
+  async addFrame(frame: Uint8Array, entries: readonly PackEntry[]): Promise<void> {
+    const inOrder = entries.toSorted((a, b) => a.offset - b.offset || a.length - b.length)
+    await this.#write(frame, inOrder)
+  }
+
+  /** Ends the current pack. Later entries start another. */
+  async flush(): Promise<void> {
+    for (const [lane, frame] of this.#open) await this.#seal(lane, frame)
+    await this.#sealing.drain()
+    await this.#finishPack()
+  }
+
+  async #seal(lane: Lane, {buffer, size, entries}: OpenFrame): Promise<void> {
+    this.#open.delete(lane)
+    const sealed = this.#sealer.seal(buffer.subarray(0, FRAME_HEADER_BYTES + size), lane !== 'lists')
+    await this.#sealing.add(sealed, async (length) => {
+      await this.#write(buffer.subarray(0, length), entries)
+      this.#slots.release(buffer)
+      if (lane === 'content') this.contentBytes += length
+    })
+  }
+
+  async #write(frame: Uint8Array, entries: PackEntry[]): Promise<void> {
+    if (!this.#pack) {
+      this.#pack = {output: await this.#startPack(), frames: [], size: PACK_HEADER.length, entries: 0}
+      await this.#pack.output.write(PACK_HEADER)
+    }
+    const pack = this.#pack
+    await pack.output.write(frame)
+    const last = entries.at(-1)!
+    pack.frames.push({offset: pack.size, length: frame.length, size: last.offset + last.length, entries})
+    pack.size += frame.length
+    pack.entries += entries.length
+    if (pack.size >= PACK_BYTES || pack.entries >= PACK_ENTRIES) await this.#finishPack()
+  }
+
+  async #finishPack(): Promise<void> {
+    if (!this.#pack) return
+    const {output, frames, size} = this.#pack
+    this.#pack = undefined
+    const table = encodePackTable(sha256, frames)
+    await output.write(table)
+    await output.finish(frames, size + table.length)
+  }
+}

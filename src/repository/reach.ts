@@ -1,0 +1,69 @@
+import type {Link, ObjectId} from '../format/id.js'
+import {hasReferences, type ObjectKind, type Reference, references} from '../format/references.js'
+import {batches} from './pipeline.js'
+import {isChunked, missingObject, readChunkLists, readObjects, wrongSize} from './read-objects.js'
+import type {Objects, Stored} from './repository.js'
+
+const BATCH = 4096
+
+export interface Reached {
+  id: ObjectId
+  stored: Stored
+  kind: ObjectKind
+}
+
+/**
+ * Finds every entry that some roots need, chunks included. Anything missing or unreadable throws, so what a finished
+ * walk has yielded is never too little. An entry may be yielded more than once.
+ */
+export class Reach {
+  readonly #objects: Objects
+  /** Only what has been opened is remembered, by kind as well as id: a file may have the very bytes of a tree. */
+  readonly #opened = new Set<string>()
+
+  constructor(objects: Objects) {
+    this.#objects = objects
+  }
+
+  /** Skips what lies below objects that earlier walks have opened. */
+  async *walk(roots: Iterable<Reference>): AsyncGenerator<Reached[]> {
+    const pending = [...roots]
+    while (pending.length > 0) {
+      const batch = pending.splice(-BATCH)
+      yield await this.#find(batch)
+
+      const unopened = batch.filter((link) => (isChunked(link) || hasReferences(link.kind)) && this.#open(link))
+      const chunked = unopened.filter(isChunked)
+      const lists = await readChunkLists(this.#objects, chunked)
+      for (const chunks of batches(chunksOf(chunked, lists), BATCH)) yield await this.#find(chunks)
+
+      const parents = unopened.filter(({kind}) => hasReferences(kind))
+      const contents = await readObjects(this.#objects, parents)
+      for (const {kind, id} of parents) {
+        for (const child of references(kind, contents.get(id)!)) pending.push(child)
+      }
+    }
+  }
+
+  #open({kind, id, size}: Reference): boolean {
+    const before = this.#opened.size
+    return this.#opened.add(`${kind} ${id} ${size}`).size > before
+  }
+
+  async #find(links: readonly Reference[]): Promise<Reached[]> {
+    const found = await this.#objects.find(links.map(({id}) => id))
+    return links.map((link, i) => {
+      const stored = found[i]
+      if (!stored) throw missingObject(link.id)
+      const fits = isChunked(link) ? stored.type === 'chunks' : stored.type === 'bytes' && stored.length === link.size
+      if (!fits) throw wrongSize(link.id)
+      return {id: link.id, stored, kind: link.kind}
+    })
+  }
+}
+
+function* chunksOf(parents: readonly Reference[], lists: Map<ObjectId, Iterable<Link>>): Generator<Reference> {
+  for (const {kind, id} of parents) {
+    for (const chunk of lists.get(id)!) yield {kind, id: chunk.id, size: chunk.size}
+  }
+}

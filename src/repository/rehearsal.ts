@@ -1,0 +1,34 @@
+import type {ObjectId} from '../format/id.js'
+import {Packer} from './packer.js'
+import type {Lane, Objects, ObjectSink, Sealer} from './repository.js'
+
+const nothing = (): Promise<void> => Promise.resolve()
+
+/** A sink for dry runs: it measures what would be added to `existing`, and writes nothing. */
+export class Rehearsal implements ObjectSink {
+  readonly close = nothing
+  readonly #existing: Objects
+  readonly #added = new Set<ObjectId>()
+  readonly #packer: Packer
+
+  constructor(existing: Objects, sealer: Sealer) {
+    this.#existing = existing
+    this.#packer = new Packer(() => Promise.resolve({write: nothing, finish: nothing}), sealer)
+  }
+
+  async missing(ids: readonly ObjectId[]): Promise<Set<ObjectId>> {
+    const found = await this.#existing.find(ids)
+    return new Set(ids.filter((id, i) => !found[i] && !this.#added.has(id)))
+  }
+
+  async add(id: ObjectId, bytes: Uint8Array, lane: Lane): Promise<void> {
+    if (this.#added.has(id)) return
+    this.#added.add(id)
+    await this.#packer.add(id, bytes, lane)
+  }
+
+  async flush(): Promise<number> {
+    await this.#packer.flush()
+    return this.#packer.contentBytes
+  }
+}

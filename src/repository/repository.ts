@@ -1,0 +1,124 @@
+import type {ObjectId} from '../format/id.js'
+import type {PackEntry, StorageType} from '../format/pack.js'
+import type {LiveRef, Ref, RefContent} from '../format/ref.js'
+import type {Control} from './control.js'
+
+/** A place that holds artifacts. Pass it to sfa's functions, and close it when done. */
+export interface Repository {
+  /** Where it is, for messages. */
+  readonly location: string
+  close(): Promise<void>
+
+  /** @internal Paths on this machine that belong to the repository, which push and pull leave alone. */
+  readonly privatePaths: readonly string[]
+  /** @internal The ref's current state, a tombstone included. */
+  readRef(key: string): Promise<Ref | undefined>
+  /** @internal The live refs whose keys start with `prefix`, in the order of their keys' UTF-8 bytes. */
+  listRefs(prefix: string): AsyncIterable<LiveRef>
+  /** @internal The live refs with an alias that starts with `prefix` and sorts after `after`, in alias order. */
+  findRefs(prefix: string, after?: string): AsyncIterable<LiveRef>
+  /** @internal Gives access to at least the objects that these refs reach. */
+  objects(refs: readonly LiveRef[]): Promise<Objects>
+  /** @internal Starts a write, creating the repository if need be. */
+  begin(options?: WriteOptions): Promise<Transaction>
+  /** @internal What a transaction's `remember` last saved under `key`. It may be forgotten at any time. */
+  recall(key: string): Promise<Uint8Array | undefined>
+  /** @internal Frees what no ref reaches, and returns the number of bytes freed. */
+  collect(options: CollectOptions): Promise<number>
+  /** @internal Rereads the repository's own files and describes each damaged one. */
+  inspect(control: Control): Promise<Fault[]>
+  /** @internal */
+  usage(): Promise<Usage>
+}
+
+export interface Stored {
+  type: StorageType
+  /** The entry's length: for `bytes`, the object's size. */
+  length: number
+  /** About how many bytes of its pack the entry accounts for. */
+  weight: number
+  pack: string
+}
+
+/** One stored frame, and those of its entries that were asked for. Nothing in it is verified yet. */
+export interface Parcel {
+  /** Valid only until the next parcel is requested. */
+  frame: Uint8Array
+  entries: PackEntry[]
+  /** Whether the frame holds nothing but `entries`. */
+  whole: boolean
+}
+
+export interface Objects {
+  find(ids: readonly ObjectId[]): Promise<Array<Stored | undefined>>
+  /** Delivers each id's entry once, in any order. Those that cannot be found are left out. */
+  parcels(ids: Iterable<ObjectId>): AsyncIterable<Parcel>
+}
+
+/** Entries that are read together share frames: file content, the objects that describe it, and chunk lists. */
+export type Lane = 'content' | 'structure' | 'lists'
+
+/** Finishes frames, possibly on other threads. See `sealFrame`. */
+export interface Sealer {
+  /** How many frames are worth having under way. */
+  readonly depth: number
+  seal(frame: Uint8Array, compress: boolean): Promise<number>
+}
+
+export interface ObjectSink {
+  /** Those of `ids` that have yet to be added. The others are held against gc until the sink is closed. */
+  missing(ids: readonly ObjectId[]): Promise<Set<ObjectId>>
+  /** Adds an entry that the caller has verified, unless it was added before. `bytes` are copied. */
+  add(id: ObjectId, bytes: Uint8Array, lane: Lane): Promise<void>
+  /** Finishes writing what was added, and returns the stored size of all new file content. */
+  flush(): Promise<number>
+  close(): Promise<void>
+}
+
+export interface RefChange {
+  key: string
+  /** The generation that the ref must have, 0 if it must never have existed. */
+  expect: number | 'any'
+  content: RefContent | null
+}
+
+export interface Transaction extends ObjectSink {
+  /** What was flushed, and what the repository already had. */
+  readonly objects: Objects
+  /** Saves a cache entry along with the commit. */
+  remember(key: string, bytes: Uint8Array): void
+  /**
+   * Makes the added objects durable, confirms that the new roots are whole, and applies the changes in order.
+   * Returns false at the first ref whose generation is not as expected; the caller may then try other changes.
+   * A repository need not undo the changes before that one, so every prefix must leave a valid state.
+   */
+  commit(changes: readonly RefChange[]): Promise<boolean>
+}
+
+export interface WriteOptions extends Control {
+  sealer?: Sealer
+  /** Refs whose objects the new roots may use. */
+  bases?: readonly LiveRef[]
+}
+
+export interface CollectOptions extends Control {
+  /** Leave no dead byte. */
+  compact?: boolean
+  /** Repack beyond what is usually worthwhile, until the packs fit in this. */
+  maxBytes?: number
+  /** Change nothing, and estimate the result as if the refs with these keys were deleted. */
+  pretend?: ReadonlySet<string>
+}
+
+export interface Fault {
+  /** The damaged file, relative to the repository. */
+  file: string
+  message: string
+}
+
+export interface Usage {
+  packs: number
+  packBytes: number
+  /** Journal, index and the like. */
+  overheadBytes: number
+}

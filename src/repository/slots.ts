@@ -1,0 +1,18 @@
+/** Reusable buffers that threads can share. Fresh ones would cost page faults, and linger until a collection. */
+export class Slots {
+  readonly size: number
+  readonly #free: ArrayBufferLike[] = []
+
+  constructor(size: number) {
+    this.size = size
+  }
+
+  take(): Uint8Array {
+    return new Uint8Array(this.#free.pop() ?? new SharedArrayBuffer(this.size))
+  }
+
+  /** Takes back the slot that `view` is a part of. */
+  release(view: Uint8Array): void {
+    if (view.buffer.byteLength === this.size) this.#free.push(view.buffer)
+  }
+}

@@ -1,0 +1,223 @@
+import {hasCode} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import {PACK_NAME_BYTES, type PackFrame, STORAGE_TYPES} from '../format/pack.js'
+import {isLive, type LiveRef, type Ref} from '../format/ref.js'
+import {type Location, locationOf} from '../repository/locations.js'
+import {damagedIndex} from './database.js'
+import type {Delta} from './delta.js'
+import type {Position} from './journal.js'
+import type {PackFiles} from './pack-files.js'
+import type {Row, Table} from './table.js'
+
+/** The first byte of each kind of key. */
+const ALIAS = 'a'
+const CACHE = 'c'
+const POSITION = 'j'
+const OBJECT = 'o'
+const PACK = 'p'
+const REF = 'r'
+const TOMBSTONE = 't'
+
+/** LMDB's limit is 1,978. */
+const MAX_KEY_BYTES = 1900
+
+export interface PackRow {
+  size: number
+  entries: number
+  suspect: boolean
+}
+
+/** A page of refs, each with the key or alias that the next page starts after. */
+export type RefPage = Array<{cursor: string; ref: LiveRef}>
+
+/** The store's index: what the journal and the packs' tables say, arranged for looking up. */
+export class Catalog {
+  readonly #table: Table
+  readonly #files: PackFiles
+  readonly #packs = new Map<string, PackRow>()
+  readonly #objectKey = Buffer.alloc(33, OBJECT)
+
+  constructor(table: Table, files: PackFiles) {
+    this.#table = table
+    this.#files = files
+  }
+
+  get position(): Position | undefined {
+    return this.#json(POSITION) as Position | undefined
+  }
+
+  pack(name: string): PackRow | undefined {
+    const row = this.#packs.get(name) ?? (this.#json(PACK + name) as PackRow | undefined)
+    if (row) this.#packs.set(name, row)
+    return row
+  }
+
+  packs(): PackRow[] {
+    return this.#rows(PACK, undefined, Infinity).map(([, value]) => JSON.parse(value.toString()) as PackRow)
+  }
+
+  /** Dropping a pack removes only the pack's row. The rows of its objects stay, and mean nothing without it. */
+  locate(id: ObjectId): Location | undefined {
+    const value = this.#table.get(this.#keyOf(id))
+    const location = value && decodeLocation(value)
+    return location && this.pack(location.pack) && location
+  }
+
+  /** Whether an object can be built on: it is indexed with all its chunks, in sound packs that `accept` approves. */
+  isWhole(id: ObjectId, accept: (pack: string) => boolean = () => true): boolean {
+    const sound = (location: Location | undefined): location is Location =>
+      location !== undefined && !this.pack(location.pack)!.suspect && accept(location.pack)
+    const location = this.locate(id)
+    if (!sound(location)) return false
+    if (location.type === 'bytes') return true
+    const chunks = unlessDamaged(() => this.#files.chunkList(id, location))
+    for (const chunk of chunks ?? []) if (!sound(this.locate(chunk.id))) return false
+    return chunks !== undefined
+  }
+
+  ref(key: string): Ref | undefined {
+    return (this.#json(REF + key) ?? this.#json(TOMBSTONE + key)) as Ref | undefined
+  }
+
+  refs(prefix: string, after: string | undefined, limit: number): RefPage {
+    return this.#rows(REF + prefix, after && REF + after, limit).map(([key, value]) => ({
+      cursor: key.toString('utf8', 1),
+      ref: JSON.parse(value.toString()) as LiveRef,
+    }))
+  }
+
+  aliases(prefix: string, after: string | undefined, limit: number): RefPage {
+    return this.#rows(ALIAS + prefix, after && ALIAS + after, limit).map(([key, value]) => {
+      const ref = this.ref(value.toString())
+      if (!isLive(ref)) throw damagedIndex()
+      return {cursor: key.toString('utf8', 1), ref}
+    })
+  }
+
+  cache(key: string): Buffer | undefined {
+    const value = unlessDamaged(() => this.#get(CACHE + key))
+    return value && Buffer.from(value)
+  }
+
+  *caches(): Generator<[key: string, value: Buffer]> {
+    for (let after, row; (row = this.#rows(CACHE, after, 1)[0]); after = row[0].toString()) {
+      yield [row[0].toString('utf8', 1), row[1]]
+    }
+  }
+
+  setCache(key: string, value: Uint8Array | undefined): void {
+    const row = Buffer.from(CACHE + key)
+    if (row.length > MAX_KEY_BYTES) return
+    if (value) this.#table.put(row, Buffer.from(value.buffer, value.byteOffset, value.length))
+    else this.#table.remove(row)
+  }
+
+  apply({dropped, packs, suspects, refs}: Delta, position: Position): void {
+    for (const name of dropped) this.#setPack(name, undefined)
+    for (const name of suspects) {
+      const row = this.pack(name)
+      if (row) this.#setPack(name, {...row, suspect: true})
+    }
+    // Chunk lists come last, because choosing between two lists of one object depends on which chunks there are.
+    const lists = [...packs].flatMap(([name, size]) => this.#addPack(name, size, suspects.has(name)))
+    for (const [id, location] of lists) this.#addObject(id, location)
+    for (const ref of refs.values()) this.#setRef(ref)
+    this.#put(POSITION, JSON.stringify(position))
+  }
+
+  #addPack(name: string, size: number, suspect: boolean): Array<[ObjectId, Location]> {
+    const frames: PackFrame[] | undefined = unlessDamaged(() => this.#files.table(name))
+    const entries = frames?.reduce((sum, frame) => sum + frame.entries.length, 0) ?? 0
+    this.#setPack(name, {size, entries, suspect: suspect || !frames})
+    const lists: Array<[ObjectId, Location]> = []
+    for (const frame of frames ?? []) {
+      for (const entry of frame.entries) {
+        const location = locationOf(name, frame, entry)
+        if (entry.type === 'chunks') lists.push([entry.id, location])
+        else this.#addObject(entry.id, location)
+      }
+    }
+    return lists
+  }
+
+  /** A whole object stays where it is: a running push may be holding that pack for it. */
+  #addObject(id: ObjectId, location: Location): void {
+    if (!this.isWhole(id)) this.#table.put(this.#keyOf(id), encodeLocation(location))
+  }
+
+  #setPack(name: string, row: PackRow | undefined): void {
+    this.#packs.delete(name)
+    if (row) this.#put(PACK + name, JSON.stringify(row))
+    else this.#remove(PACK + name)
+  }
+
+  /** Tombstones are kept apart, so that listing never has to step over them. */
+  #setRef(ref: Ref): void {
+    for (const alias of this.ref(ref.key)?.content?.aliases ?? []) {
+      if (this.#get(ALIAS + alias)?.toString() === ref.key) this.#remove(ALIAS + alias)
+    }
+    this.#remove((ref.content ? TOMBSTONE : REF) + ref.key)
+    this.#put((ref.content ? REF : TOMBSTONE) + ref.key, JSON.stringify(ref))
+    for (const alias of ref.content?.aliases ?? []) this.#put(ALIAS + alias, ref.key)
+  }
+
+  #rows(prefix: string, after: string | undefined, limit: number): Row[] {
+    const first = Buffer.from(prefix)
+    const next = Buffer.from(after === undefined ? prefix : `${after}\0`)
+    if (Math.max(first.length, next.length) > MAX_KEY_BYTES) return []
+    // No UTF-8 text contains the byte 255.
+    return this.#table.range(next.compare(first) > 0 ? next : first, Buffer.concat([first, Buffer.of(255)]), limit)
+  }
+
+  #keyOf(id: ObjectId): Buffer {
+    this.#objectKey.write(id, 1, 'hex')
+    return this.#objectKey
+  }
+
+  #get(key: string): Buffer | undefined {
+    const bytes = Buffer.from(key)
+    return bytes.length > MAX_KEY_BYTES ? undefined : this.#table.get(bytes)
+  }
+
+  #json(key: string): unknown {
+    const value = this.#get(key)
+    return value && JSON.parse(value.toString())
+  }
+
+  #put(key: string, value: string): void {
+    this.#table.put(Buffer.from(key), Buffer.from(value))
+  }
+
+  #remove(key: string): void {
+    this.#table.remove(Buffer.from(key))
+  }
+}
+
+function unlessDamaged<T>(read: () => T): T | undefined {
+  try {
+    return read()
+  } catch (error) {
+    if (hasCode(error, 'corrupt')) return undefined
+    throw error
+  }
+}
+
+function encodeLocation({pack, frameOffset, frameLength, frameSize, offset, length, type}: Location): Buffer {
+  const value = Buffer.allocUnsafe(PACK_NAME_BYTES + 21)
+  let at = value.write(pack, 'hex')
+  for (const field of [frameOffset, frameLength, frameSize, offset, length]) at = value.writeUInt32LE(field, at)
+  value[at] = STORAGE_TYPES.indexOf(type)
+  return value
+}
+
+function decodeLocation(value: Buffer): Location {
+  return {
+    pack: value.toString('hex', 0, PACK_NAME_BYTES),
+    frameOffset: value.readUInt32LE(PACK_NAME_BYTES),
+    frameLength: value.readUInt32LE(PACK_NAME_BYTES + 4),
+    frameSize: value.readUInt32LE(PACK_NAME_BYTES + 8),
+    offset: value.readUInt32LE(PACK_NAME_BYTES + 12),
+    length: value.readUInt32LE(PACK_NAME_BYTES + 16),
+    type: STORAGE_TYPES[value[PACK_NAME_BYTES + 20]!]!,
+  }
+}

@@ -1,0 +1,116 @@
+import {existsSync} from 'node:fs'
+import {join} from 'node:path'
+import {SfaError} from '../format/error.js'
+import {Meter} from '../repository/control.js'
+import type {CollectOptions} from '../repository/repository.js'
+import type {Ledger} from './ledger.js'
+import {FileLock} from './lock.js'
+import {Marks} from './marks.js'
+import {deadBytes, repack, repackSteps, sparsePacks} from './repack.js'
+import {isOutOfSpace, keepReserve} from './reserve.js'
+import {heldPacks, removeAbandonedScratch} from './scratch.js'
+
+/** The index is rebuilt once this share of its rows describes dropped packs. */
+const STALE_ROWS = 0.25
+/** A ref's own row and its aliases. */
+const ROWS_PER_REF = 3
+
+/** Held by whoever may replace the journal or take packs away, so that one does at a time. */
+export function maintenanceLock({layout}: Ledger, signal?: AbortSignal): Promise<FileLock> {
+  return FileLock.acquire(join(layout.root, 'gc.lock'), signal)
+}
+
+/** Frees what no ref reaches, beside running writers, and returns the number of bytes freed. */
+export async function collect(ledger: Ledger, options: CollectOptions): Promise<number> {
+  const {signal, pretend} = options
+  const lock = await maintenanceLock(ledger, signal)
+  return lock.during(async () => {
+    if (pretend) return estimate(ledger, await Marks.take(ledger, options, pretend), options)
+    let freed = await ledger.locked(signal, () => removeAbandonedScratch(ledger.packs))
+    const marks = await Marks.take(ledger, options)
+    await sweep(ledger, marks, signal)
+    // Unlinking before any repacking is what frees a full disk.
+    freed += await unlinkUnlisted(ledger, marks, signal)
+    freed += await repackSparse(ledger, marks, options)
+    await ledger.locked(signal, async () => {
+      await marks.catchUp()
+      compactJournal(ledger, marks, options)
+    })
+    if (options.compact) requireNoDeadBytes(ledger, marks)
+    return Math.max(0, freed)
+  })
+}
+
+/** Drops the packs with nothing live. Newer roots are marked first, under the same lock. */
+async function sweep(ledger: Ledger, marks: Marks, signal?: AbortSignal): Promise<void> {
+  await marks.catchUp()
+  await ledger.locked(signal, async () => {
+    await marks.catchUp()
+    const held = heldPacks(ledger.packs)
+    const dead = [...marks.candidates.values()].filter(({name, live}) => live.length === 0 && !held.has(name))
+    if (dead.length > 0) ledger.append({dropped: dead.map(({name}) => name)})
+  })
+}
+
+/** Removes the pack files that the journal does not list: dropped ones, and those of writers that crashed. */
+function unlinkUnlisted(ledger: Ledger, marks: Marks, signal?: AbortSignal): Promise<number> {
+  return ledger.locked(signal, async () => {
+    await marks.catchUp()
+    const {names, bytes} = unlisted(ledger, marks)
+    ledger.packs.remove(names)
+    return bytes
+  })
+}
+
+function unlisted({packs}: Ledger, {state}: Marks): {names: string[]; bytes: number} {
+  const names = packs.list().filter((name) => !state.packs.has(name))
+  return {names, bytes: names.reduce((sum, name) => sum + (packs.size(name) ?? 0), 0)}
+}
+
+async function repackSparse(ledger: Ledger, marks: Marks, options: CollectOptions): Promise<number> {
+  const held = await ledger.locked(options.signal, () => heldPacks(ledger.packs))
+  const sparse = sparsePacks(marks, options).filter(({name}) => !held.has(name))
+  const meter = new Meter(options, 'repacking', 'bytes', Math.round(sparse.reduce((sum, p) => sum + p.liveBytes, 0)))
+  let freed = 0
+  try {
+    for (const step of repackSteps(sparse)) {
+      freed -= await repack(ledger, marks, step, meter, options.signal)
+      freed += await unlinkUnlisted(ledger, marks, options.signal)
+    }
+  } catch (error) {
+    if (options.compact || !isOutOfSpace(error)) throw error
+    options.onWarning?.('The disk is too full to repack, so some dead bytes remain.')
+  }
+  return freed
+}
+
+/** With `compact` the index is always built anew, because LMDB's free pages still hold what was deleted. */
+function compactJournal(ledger: Ledger, {state}: Marks, {compact = false}: CollectOptions): void {
+  const {catalog} = ledger
+  const needed = catalog.packs().reduce((sum, {entries}) => sum + entries + 1, ROWS_PER_REF * state.refs.size)
+  const rebuild = compact || !ledger.isPersisted || needed < ledger.rowCount * (1 - STALE_ROWS)
+  // Caches are keyed by the path that was pushed, and are of no use once that is gone.
+  const caches: Array<[string, Uint8Array | undefined]> = []
+  for (const [path, value] of compact ? [] : catalog.caches()) {
+    if (!existsSync(path)) caches.push([path, undefined])
+    else if (rebuild) caches.push([path, value])
+  }
+  try {
+    ledger.compact(state, rebuild, caches)
+  } catch (error) {
+    if (compact || !isOutOfSpace(error)) throw error
+  }
+  keepReserve(ledger.layout.root)
+}
+
+function requireNoDeadBytes(ledger: Ledger, {candidates, state}: Marks): void {
+  if (![...candidates.values()].some((pack) => state.packs.has(pack.name) && deadBytes(pack) > 0)) return
+  throw new SfaError('conflict', `Dead bytes remain in ${ledger.layout.root}: a running push relies on their packs`, {
+    hint: 'Run `sfa gc --compact` again when it has finished.',
+  })
+}
+
+function estimate(ledger: Ledger, marks: Marks, options: CollectOptions): number {
+  const dead = [...marks.candidates.values()].filter(({live}) => live.length === 0)
+  return [...dead, ...sparsePacks(marks, options)].reduce((sum, p) => sum + deadBytes(p), unlisted(ledger, marks).bytes)
+}

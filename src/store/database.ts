@@ -1,0 +1,146 @@
+import {mkdirSync, readFileSync, rmSync, statSync, writeFileSync} from 'node:fs'
+import {join} from 'node:path'
+import {crc32} from 'node:zlib'
+import {open, type RootDatabase} from 'lmdb'
+import {SfaError} from '../format/error.js'
+import {ifPresent} from '../repository/disk.js'
+import type {Position} from './journal.js'
+import type {Row, Table} from './table.js'
+
+const MAX_READERS = 1022
+/** LMDB's header and a 64-byte slot for each reader. */
+const LOCK_FILE_BYTES = 192 + 64 * MAX_READERS
+/** Address space only, and LMDB grows it. Starting large spares most stores any remapping. */
+const MAP_BYTES = 1024 * 1024 * 1024
+const WITNESS_BYTES = 256
+
+/** What the last commit left, kept outside LMDB so that it can be trusted when LMDB cannot. */
+interface Witness {
+  position: Position
+  size: number
+}
+
+export function damagedIndex(cause?: unknown): SfaError {
+  return new SfaError('corrupt', "The store's index is damaged", {hint: 'Run `sfa reindex` to rebuild it.', cause})
+}
+
+/**
+ * The LMDB behind the index. LMDB notices no changed byte, so every value carries a checksum.
+ * Opening, closing and writing need the store lock: without it, processes race in LMDB's own set-up and, between PID
+ * namespaces, can both enter a write transaction.
+ */
+export class Database implements Table {
+  static #opened = 0
+  readonly serial = Database.#opened++
+  readonly #directory: string
+  readonly #inode: number
+  readonly #lmdb: RootDatabase<Buffer, Buffer>
+
+  private constructor(directory: string) {
+    this.#directory = directory
+    // LMDB maps this file without allocating it, which on a full disk is a SIGBUS.
+    const lockFile = join(directory, 'lock.mdb')
+    if (fileSize(lockFile) < LOCK_FILE_BYTES) writeFileSync(lockFile, new Uint8Array(LOCK_FILE_BYTES))
+    this.#lmdb = guarded(() =>
+      open<Buffer, Buffer>({
+        path: directory,
+        noSubdir: false,
+        encoding: 'binary',
+        keyEncoding: 'binary',
+        overlappingSync: false,
+        maxReaders: MAX_READERS,
+        mapSize: MAP_BYTES,
+      }),
+    )
+    this.#inode = statSync(join(directory, 'data.mdb')).ino
+  }
+
+  /** Returns undefined if the database is missing, unfinished or truncated. Mapping a truncated one is a SIGBUS. */
+  static open(directory: string): Database | undefined {
+    const witness = Database.witness(directory)
+    return witness && fileSize(join(directory, 'data.mdb')) >= witness.size ? new Database(directory) : undefined
+  }
+
+  /** Processes that have the old database open keep a valid view of it, and change over at their next lock. */
+  static create(directory: string): Database {
+    for (const file of ['data.mdb', 'lock.mdb']) rmSync(join(directory, file), {force: true})
+    mkdirSync(directory, {recursive: true})
+    return new Database(directory)
+  }
+
+  static witness(directory: string): Witness | undefined {
+    const [json, checksum] = ifPresent(() => readFileSync(join(directory, 'witness'), 'latin1'))?.split('\n') ?? []
+    return json !== undefined && checksum === String(crc32(json)) ? (JSON.parse(json) as Witness) : undefined
+  }
+
+  get isReplaced(): boolean {
+    return ifPresent(() => statSync(join(this.#directory, 'data.mdb')))?.ino !== this.#inode
+  }
+
+  get rowCount(): number {
+    return (this.#lmdb.getStats() as {entryCount: number}).entryCount
+  }
+
+  /** Makes other processes' commits visible. */
+  refresh(): void {
+    this.#lmdb.resetReadTxn()
+  }
+
+  /** Runs `change` in one synced transaction, which brings the database to `position`. */
+  write(position: Position, change: () => void): void {
+    this.#lmdb.transactionSync(change)
+    const path = join(this.#directory, 'witness')
+    const json = JSON.stringify({position, size: fileSize(join(this.#directory, 'data.mdb'))} satisfies Witness)
+    // Overwriting in place needs no free space.
+    writeFileSync(path, `${json}\n${crc32(json)}\n`.padEnd(WITNESS_BYTES), {flag: fileSize(path) > 0 ? 'r+' : 'w'})
+  }
+
+  get(key: Buffer): Buffer | undefined {
+    const stored = guarded(() => this.#lmdb.getBinaryFast(key))
+    return stored && checkedValue(key, stored)
+  }
+
+  put(key: Buffer, value: Buffer): void {
+    const stored = Buffer.allocUnsafe(value.length + 4)
+    stored.set(value)
+    stored.writeUInt32LE(crc32(value, crc32(key)), value.length)
+    this.#lmdb.putSync(key, stored)
+  }
+
+  remove(key: Buffer): void {
+    this.#lmdb.removeSync(key)
+  }
+
+  range(start: Buffer, end: Buffer, limit: number): Row[] {
+    return guarded(() =>
+      Array.from(this.#lmdb.getRange({start, end, limit}), ({key, value}): Row => [key, checkedValue(key, value)]),
+    )
+  }
+
+  close(): Promise<void> {
+    return this.#lmdb.close()
+  }
+}
+
+function checkedValue(key: Buffer, stored: Buffer): Buffer {
+  const length = stored.length - 4
+  const value = stored.subarray(0, Math.max(0, length))
+  if (length < 0 || stored.readUInt32LE(length) !== crc32(value, crc32(key))) throw damagedIndex()
+  return value
+}
+
+/** LMDB's errors have numbers for codes: the system's are positive, its own negative. */
+function guarded<T>(call: () => T): T {
+  try {
+    return call()
+  } catch (error) {
+    const {code, message} = error as {code?: unknown; message: string}
+    if (typeof code !== 'number') throw error
+    if (code < 0) throw damagedIndex(error)
+    throw new SfaError('io', `The store's index could not be read: ${message}`, {cause: error})
+  }
+}
+
+function fileSize(path: string): number {
+  return ifPresent(() => statSync(path))?.size ?? 0
+}

@@ -1,0 +1,33 @@
+import type {JournalRecord} from '../format/journal.js'
+import type {Ref} from '../format/ref.js'
+import {batches} from '../repository/pipeline.js'
+
+const REFS_PER_RECORD = 1000
+
+/** The net effect of a run of journal records. From the journal's start, that is the whole state of the store. */
+export class Delta {
+  readonly dropped = new Set<string>()
+  /** The size of each pack that was added and not dropped again. */
+  readonly packs = new Map<string, number>()
+  readonly suspects = new Set<string>()
+  readonly refs = new Map<string, Ref>()
+
+  readonly add = ({dropped = [], packs = [], suspects = [], refs = []}: JournalRecord): this => {
+    for (const name of dropped) {
+      this.dropped.add(name)
+      this.packs.delete(name)
+      this.suspects.delete(name)
+    }
+    for (const {name, size} of packs) this.packs.set(name, size)
+    for (const name of suspects) this.suspects.add(name)
+    for (const ref of refs) this.refs.set(ref.key, ref)
+    return this
+  };
+
+  /** The shortest journal with the same state. */
+  *snapshot(): Generator<JournalRecord> {
+    const packs = Array.from(this.packs, ([name, size]) => ({name, size}))
+    yield {packs, suspects: [...this.suspects].filter((name) => this.packs.has(name))}
+    for (const refs of batches(this.refs.values(), REFS_PER_RECORD)) yield {refs}
+  }
+}

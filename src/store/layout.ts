@@ -1,0 +1,98 @@
+import {existsSync, mkdirSync, readdirSync, readFileSync} from 'node:fs'
+import {dirname, join} from 'node:path'
+import * as v from 'valibot'
+import {SfaError, unsupported} from '../format/error.js'
+import {checked, countSchema, encodeJson, parseJson} from '../format/json.js'
+import {ifPresent, replaceFile, syncDirectory} from '../repository/disk.js'
+import {randomHex} from '../repository/hash.js'
+import {Journal} from './journal.js'
+import {FileLock} from './lock.js'
+
+const MARKER = '.store'
+
+const formatSchema = v.object({
+  version: v.literal(1),
+  features: v.array(v.string()),
+  id: v.string(),
+  /** Present if the packs are not in the store's own directory. */
+  packs: v.optional(v.string()),
+})
+
+/** Where the parts of an existing store are. */
+export interface Layout {
+  root: string
+  packs: string
+  id: string
+}
+
+export const storeLockPath = (root: string): string => join(root, 'lock')
+
+/** Returns undefined if there is no store at `root`. `packs` overrides where the store says that its packs are. */
+export function readLayout(root: string, packs: string | undefined): Layout | undefined {
+  // Creation writes the format file before any record, so the journal must be looked at first.
+  const used = ifPresent(() => readdirSync(root))?.includes('journal') && !new Journal(root).isUnused()
+  const format = readFormat(root)
+  if (!format) {
+    if (used) throw new SfaError('corrupt', `The store at ${root} has lost its format file`, {hint: 'Restore it.'})
+    return undefined
+  }
+  const layout = {root, id: format.id, packs: packs ?? format.packs ?? join(root, 'packs')}
+  const owner = packsOwner(layout.packs)
+  if (owner === format.id) return layout
+  throw new SfaError(packs === undefined ? 'corrupt' : 'usage', `${layout.packs} does not hold the packs of ${root}`, {
+    hint: `They were created in ${format.packs ?? join(root, 'packs')}. If they have moved, set SFA_ARTIFACT_DIR to that place.`,
+  })
+}
+
+/** A feature that this version lacks may keep data alive in a way that it cannot see, so only reading is safe. */
+export function requireKnownFeatures({root}: Layout): void {
+  const [feature] = readFormat(root)?.features ?? []
+  if (feature !== undefined) throw unsupported(`Writing to a store with the feature "${feature}"`)
+}
+
+/** The format file comes last, so an interrupted creation is simply continued. */
+export async function createLayout(root: string, packs: string | undefined, signal?: AbortSignal): Promise<Layout> {
+  makeDirectory(root)
+  const lock = await FileLock.acquire(storeLockPath(root), signal)
+  return lock.during(() => readLayout(root, packs) ?? initialise(root, packs ?? join(root, 'packs')))
+}
+
+function initialise(root: string, packs: string): Layout {
+  const journal = new Journal(root)
+  const id = existsSync(journal.path) ? journal.header().store : randomHex(16)
+  if ((packsOwner(packs) ?? id) !== id) {
+    throw new SfaError('usage', `${packs} holds the packs of another store`, {
+      hint: 'Give each store its own SFA_ARTIFACT_DIR.',
+    })
+  }
+  journal.replace({journal: 1, store: id, generation: 1}, [])
+  makeDirectory(packs)
+  replaceFile(join(packs, MARKER), [Buffer.from(`${id}\n`)])
+  const format = {version: 1, features: [], id, packs: packs === join(root, 'packs') ? undefined : packs}
+  replaceFile(join(root, 'format'), [encodeJson(format), Buffer.from('\n')])
+  return {root, packs, id}
+}
+
+function readFormat(root: string): v.InferOutput<typeof formatSchema> | undefined {
+  const path = join(root, 'format')
+  const bytes = ifPresent(() => readFileSync(path))
+  if (!bytes) return undefined
+  const format = parseJson(bytes, path)
+  const {version} = checked(v.object({version: countSchema}), format, path)
+  if (version !== 1) throw unsupported(`Store format ${version}`)
+  return checked(formatSchema, format, path)
+}
+
+function packsOwner(packs: string): string | undefined {
+  return ifPresent(() => readFileSync(join(packs, MARKER), 'utf8'))?.trim()
+}
+
+/** Creates a private directory, and makes its name and those of its new parents durable. */
+function makeDirectory(path: string): void {
+  const firstParent = mkdirSync(dirname(path), {recursive: true})
+  mkdirSync(path, {recursive: true, mode: 0o700})
+  for (let made = path; ; made = dirname(made)) {
+    syncDirectory(dirname(made))
+    if (made === (firstParent ?? path)) return
+  }
+}

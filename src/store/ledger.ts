@@ -1,0 +1,236 @@
+import {accessSync, constants, existsSync} from 'node:fs'
+import {join, relative} from 'node:path'
+import {SfaError} from '../format/error.js'
+import {damagedJournal, type JournalRecord} from '../format/journal.js'
+import {Catalog} from './catalog.js'
+import {Database} from './database.js'
+import {Delta} from './delta.js'
+import {Journal, type Position} from './journal.js'
+import {type Layout, requireKnownFeatures, storeLockPath} from './layout.js'
+import {FileLock} from './lock.js'
+import {PackFiles} from './pack-files.js'
+import {keepReserve, withReserve} from './reserve.js'
+import {Overlay, type Table} from './table.js'
+
+/** Cache entries to save, or with undefined to forget. */
+export type Caches = Iterable<[key: string, value: Uint8Array | undefined]>
+
+/**
+ * Keeps the index in step with the journal. The journal is the truth, so whatever LMDB lacks is replayed from it:
+ * into LMDB by a writer, and into memory by a reader or when LMDB cannot be written.
+ */
+export class Ledger {
+  readonly layout: Layout
+  readonly packs: PackFiles
+  readonly #journal: Journal
+  readonly #directory: string
+  readonly #writable: boolean
+  #database: Database | undefined
+  readonly #retired: Database[] = []
+  #table: Table = new Overlay()
+  #catalog: Catalog
+  #end: Position | undefined
+  /** The journal as it was when last read, and whether that was by a writer. */
+  #seen = {stamp: '', settled: false}
+
+  constructor(layout: Layout) {
+    this.layout = layout
+    this.packs = new PackFiles(layout.packs)
+    this.#journal = new Journal(layout.root)
+    this.#directory = join(layout.root, 'index')
+    this.#writable = isWritable(layout.root)
+    this.#catalog = new Catalog(this.#table, this.packs)
+  }
+
+  /** The index as of the last refresh or lock. It must not be kept across an `await`. */
+  get catalog(): Catalog {
+    return this.#catalog
+  }
+
+  /** Whether LMDB has everything, rather than some of it being in memory. */
+  get isPersisted(): boolean {
+    return this.#table === this.#database
+  }
+
+  /** Changes when the index has been built anew, which may choose another copy of an object that is stored twice. */
+  get build(): number | undefined {
+    return this.isPersisted ? this.#database!.serial : undefined
+  }
+
+  get rowCount(): number {
+    return this.#database?.rowCount ?? 0
+  }
+
+  /** A pack's file, as reports name it. */
+  packFile(name: string): string {
+    return relative(this.layout.root, this.packs.path(name))
+  }
+
+  /** Brings a reader up to date. It takes the lock only if the journal has changed. */
+  async refresh(): Promise<void> {
+    if (this.#journal.stamp() !== this.#seen.stamp) await this.still(() => undefined)
+  }
+
+  /** Runs `read` up to date and with no writer active, itself changing nothing. */
+  still<T>(read: () => T): Promise<T> {
+    return this.#withLock(undefined, () => {
+      this.#catchUp(false)
+      return read()
+    })
+  }
+
+  /** Runs `work` as the store's only writer, with the index up to date. With `rebuild`, LMDB is not even opened. */
+  locked<T>(signal: AbortSignal | undefined, work: () => T | Promise<T>, rebuild = false): Promise<T> {
+    if (!this.#writable) throw new SfaError('io', `The store at ${this.layout.root} is read-only`)
+    return this.#withLock(signal, () => {
+      requireKnownFeatures(this.layout)
+      this.#catchUp(true, rebuild)
+      return work()
+    })
+  }
+
+  /** Commits `record`: it is durable when this returns. Needs the lock, and the record's packs already in place. */
+  append(record: JournalRecord, caches: Caches = []): void {
+    const write = (): Position => this.#journal.append(this.#end!, record)
+    if (record.packs?.length) keepReserve(this.layout.root)
+    this.#advance(
+      new Delta().add(record),
+      record.packs?.length ? write() : withReserve(this.layout.root, write),
+      caches,
+    )
+  }
+
+  /** The journal from `from`, or from its start, to where the index is. Needs the lock, or that no gc runs. */
+  history(from = this.#journal.start(), delta = new Delta()): {delta: Delta; end: Position} {
+    return {delta, end: this.#journal.read(from, delta.add, this.#end!.offset)}
+  }
+
+  /** Replaces the journal with a new generation that holds only `state`. Needs the lock. */
+  compact(state: Delta, rebuild: boolean, caches: Caches): void {
+    const header = {journal: 1, store: this.layout.id, generation: this.#end!.generation + 1}
+    const end = this.#journal.replace(header, state.snapshot())
+    if (rebuild) this.#rebuild(state, end, caches)
+    else this.#advance(new Delta(), end, caches)
+  }
+
+  async close(): Promise<void> {
+    if (!this.#database) return
+    const forget = (): void => {
+      this.#attach(undefined)
+      this.#use(new Overlay())
+      this.#seen = {stamp: '', settled: false}
+    }
+    await this.#withLock(undefined, forget)
+  }
+
+  async #withLock<T>(signal: AbortSignal | undefined, work: () => T | Promise<T>): Promise<T> {
+    const path = storeLockPath(this.layout.root)
+    const run = async (): Promise<T> => {
+      try {
+        return await work()
+      } finally {
+        for (const database of this.#retired.splice(0)) await database.close()
+      }
+    }
+    // A store that was deleted, or copied read-only without its lock file, has no writer to keep out.
+    if (!existsSync(this.#writable ? this.layout.root : path)) return run()
+    return (await FileLock.acquire(path, signal, !this.#writable)).during(run)
+  }
+
+  #catchUp(write: boolean, rebuild = false): void {
+    const stamp = this.#journal.stamp()
+    const replaced = this.#database?.isReplaced ?? false
+    const settled = this.#seen.settled && this.isPersisted
+    if (stamp === this.#seen.stamp && !replaced && !rebuild && (settled || !write)) return
+
+    if (this.#journal.header().store !== this.layout.id) throw damagedJournal('it belongs to another store')
+    const witness = Database.witness(this.#directory)
+    if (witness) this.#journal.requireHolds(witness.position)
+    const indexed = rebuild ? undefined : this.#indexedPosition(replaced)
+
+    const tail = new Delta()
+    const end = this.#journal.read(indexed ?? this.#journal.start(), tail.add)
+    if (write && (indexed?.offset !== end.offset || this.#journal.size() > end.offset)) this.#journal.settle(end)
+
+    if (indexed) this.#use(this.#database!)
+    if (indexed?.offset === end.offset) this.#reach(end)
+    else if (!write) this.#replay(new Overlay(indexed && this.#database), tail, end)
+    else if (indexed) this.#advance(tail, end, [])
+    else this.#rebuild(tail, end, [])
+    this.#seen.settled = write
+  }
+
+  /** How far LMDB is into the journal's present generation, if at all. */
+  #indexedPosition(reopen: boolean): Position | undefined {
+    // LMDB needs to write its lock file even to be read.
+    if ((reopen || !this.#database) && this.#writable) this.#attach(Database.open(this.#directory))
+    this.#database?.refresh()
+    const position = this.#database && new Catalog(this.#database, this.packs).position
+    if (position) this.#journal.requireHolds(position)
+    return position?.generation === this.#journal.start().generation ? position : undefined
+  }
+
+  /** Applies what is already durable in the journal, so a failure to write LMDB is no failure of the caller's. */
+  #advance(delta: Delta, end: Position, caches: Caches): void {
+    if (!this.isPersisted) this.#replay(this.#table, delta, end)
+    else if (!this.#persist(() => this.#database!, delta, end, caches)) {
+      this.#replay(new Overlay(this.#database), delta, end)
+    }
+  }
+
+  #rebuild(state: Delta, end: Position, caches: Caches): void {
+    const create = (): Database => {
+      this.#attach(undefined)
+      this.#attach(Database.create(this.#directory))
+      return this.#database!
+    }
+    if (!this.#persist(create, state, end, caches)) this.#replay(new Overlay(), state, end)
+  }
+
+  #persist(open: () => Database, delta: Delta, end: Position, caches: Caches): boolean {
+    try {
+      const database = open()
+      const catalog = new Catalog(database, this.packs)
+      database.write(end, () => {
+        catalog.apply(delta, end)
+        for (const [key, value] of caches) catalog.setCache(key, value)
+      })
+      this.#use(database)
+    } catch {
+      return false
+    }
+    this.#reach(end)
+    return true
+  }
+
+  #replay(overlay: Table, delta: Delta, end: Position): void {
+    this.#use(overlay)
+    this.#catalog.apply(delta, end)
+    this.#reach(end)
+  }
+
+  #reach(end: Position): void {
+    this.#end = end
+    this.#seen.stamp = this.#journal.stamp()
+  }
+
+  #use(table: Table): void {
+    this.#table = table
+    this.#catalog = new Catalog(table, this.packs)
+  }
+
+  /** The database in use is closed only when the lock is released, by when no reader can still be looking at it. */
+  #attach(database: Database | undefined): void {
+    if (this.#database) this.#retired.push(this.#database)
+    this.#database = database
+  }
+}
+
+function isWritable(path: string): boolean {
+  try {
+    accessSync(path, constants.W_OK)
+    return true
+  } catch {
+    return false
+  }
+}

@@ -1,0 +1,90 @@
+import {corrupt, hasCode, SfaError} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import {type Control, Meter} from '../repository/control.js'
+import {Reach} from '../repository/reach.js'
+import type {Delta} from './delta.js'
+import type {Position} from './journal.js'
+import type {Ledger} from './ledger.js'
+import {StoreObjects} from './objects.js'
+
+/** A pack that was in the store when gc began, and what is known to be live in it. */
+export interface Candidate {
+  name: string
+  size: number
+  entries: number
+  live: ObjectId[]
+  liveBytes: number
+}
+
+/** gc's knowledge of what is live. It only ever grows, and it takes its refs from the journal, not from the index. */
+export class Marks {
+  /** The whole store, as of the last catch-up. */
+  readonly state: Delta
+  readonly candidates = new Map<string, Candidate>()
+  /** The live entries that describe content rather than hold it. */
+  readonly structure = new Set<ObjectId>()
+  readonly #live = new Set<ObjectId>()
+  readonly #ledger: Ledger
+  readonly #meter: Meter
+  #position: Position
+
+  private constructor(ledger: Ledger, control: Control) {
+    this.#ledger = ledger
+    this.#meter = new Meter(control, 'marking', 'items')
+    const {delta, end} = ledger.history()
+    this.state = delta
+    this.#position = end
+    for (const [name, size] of delta.packs) {
+      this.candidates.set(name, {name, size, entries: ledger.catalog.pack(name)?.entries ?? 0, live: [], liveBytes: 0})
+    }
+  }
+
+  /** Marks a snapshot of the store without its lock, passing over the refs with `ignored` keys. */
+  static async take(ledger: Ledger, control: Control, ignored?: ReadonlySet<string>): Promise<Marks> {
+    await ledger.refresh()
+    const marks = new Marks(ledger, control)
+    await marks.#mark(marks.state, ignored)
+    for (const {name, size, live} of marks.candidates.values()) {
+      // A dead pack may hold the last good copy of what this one has lost.
+      if (live.length > 0 && ledger.packs.size(name) !== size)
+        throw stopped(corrupt(`Pack ${name} is missing or cut short`))
+    }
+    return marks
+  }
+
+  /** Marks what was committed since the last time. Under the store lock, the marks are then complete. */
+  async catchUp(): Promise<void> {
+    await this.#ledger.refresh()
+    const {delta} = this.#ledger.history(this.#position)
+    this.#position = this.#ledger.history(this.#position, this.state).end
+    await this.#mark(delta)
+  }
+
+  async #mark({refs}: Delta, ignored?: ReadonlySet<string>): Promise<void> {
+    const roots = [...refs.values()].flatMap(({key, content}) => (content && !ignored?.has(key) ? content.roots : []))
+    try {
+      for await (const reached of new Reach(new StoreObjects(this.#ledger)).walk(roots)) {
+        for (const {id, kind, stored} of reached) {
+          if (this.#live.has(id)) continue
+          this.#live.add(id)
+          if (kind !== 'blob') this.structure.add(id)
+          const candidate = this.candidates.get(stored.pack)
+          if (!candidate) continue
+          candidate.live.push(id)
+          candidate.liveBytes += stored.weight
+        }
+        await this.#meter.advance(reached.length)
+      }
+    } catch (error) {
+      throw hasCode(error, 'corrupt') ? stopped(error as SfaError) : error
+    }
+  }
+}
+
+function stopped(cause: SfaError): SfaError {
+  return new SfaError('corrupt', `gc cannot tell what is still needed: ${cause.message}`, {
+    details: cause.details,
+    hint: 'Run `sfa verify`, then remove the damaged versions that it lists.',
+    cause,
+  })
+}

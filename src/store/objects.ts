@@ -1,0 +1,48 @@
+import type {ObjectId} from '../format/id.js'
+import {describeLocation, frameRequests, type Location} from '../repository/locations.js'
+import type {Objects, Parcel, Stored} from '../repository/repository.js'
+import type {Ledger} from './ledger.js'
+import type {PackFiles} from './pack-files.js'
+
+/** Packs that are not in the store yet. */
+export interface Unindexed {
+  locate(id: ObjectId): Location | undefined
+  /** The directory of `pack`, if it is one of them. */
+  directoryOf(pack: string): PackFiles | undefined
+}
+
+/** Reads entries from the store's packs. Without a ledger, as for a store that does not exist, it finds nothing. */
+export class StoreObjects implements Objects {
+  readonly #ledger: Ledger | undefined
+  readonly #unindexed: Unindexed | undefined
+
+  constructor(ledger: Ledger | undefined, unindexed?: Unindexed) {
+    this.#ledger = ledger
+    this.#unindexed = unindexed
+  }
+
+  find(ids: readonly ObjectId[]): Promise<Array<Stored | undefined>> {
+    return Promise.resolve(ids.map(this.#locate).map((location) => location && describeLocation(location)))
+  }
+
+  async *parcels(ids: Iterable<ObjectId>): AsyncGenerator<Parcel> {
+    const ledger = this.#ledger
+    if (!ledger) return
+    let buffer = new Uint8Array()
+    for (const {pack, offset, length, entries, whole} of frameRequests(ids, this.#locate)) {
+      if (buffer.length < length) buffer = new Uint8Array(length + (length >>> 3))
+      const directory = this.#unindexed?.directoryOf(pack) ?? ledger.packs
+      const frame = directory.read(pack, offset, buffer.subarray(0, length))
+      if (frame) {
+        yield {frame, entries, whole}
+        continue
+      }
+      // gc may have moved the entries since they were looked up. If it has not, the pack is lost.
+      await ledger.refresh()
+      yield* this.parcels(entries.map(({id}) => id).filter((id) => this.#locate(id)?.pack !== pack))
+    }
+  }
+
+  readonly #locate = (id: ObjectId): Location | undefined =>
+    this.#unindexed?.locate(id) ?? this.#ledger?.catalog.locate(id)
+}

@@ -1,0 +1,34 @@
+import {randomBytes} from 'node:crypto'
+import {existsSync, rmSync, statSync, writeFileSync} from 'node:fs'
+import {join} from 'node:path'
+import {hasCode, toSfaError} from '../format/error.js'
+import {ifPresent} from '../repository/disk.js'
+
+/** Room for the journal records of about a thousand removals. */
+const RESERVE_BYTES = 128 * 1024
+
+export const isOutOfSpace = (error: unknown): boolean => hasCode(toSfaError(error), 'no-space')
+
+/** Sets space aside, if there is any, so that freeing space on a full disk can still be recorded. */
+export function keepReserve(root: string): void {
+  const path = join(root, 'reserve')
+  if (ifPresent(() => statSync(path))?.size === RESERVE_BYTES) return
+  try {
+    // Zeros would take no room on a filesystem that compresses.
+    writeFileSync(path, randomBytes(RESERVE_BYTES))
+  } catch (error) {
+    if (!isOutOfSpace(error)) throw error
+  }
+}
+
+/** Runs `write`, and if the disk is full, gives up the reserve and runs it again. */
+export function withReserve<T>(root: string, write: () => T): T {
+  const path = join(root, 'reserve')
+  try {
+    return write()
+  } catch (error) {
+    if (!isOutOfSpace(error) || !existsSync(path)) throw error
+    rmSync(path)
+    return write()
+  }
+}

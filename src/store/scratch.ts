@@ -1,0 +1,75 @@
+import {lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync} from 'node:fs'
+import {join} from 'node:path'
+import {toSfaError} from '../format/error.js'
+import {ifPresent} from '../repository/disk.js'
+import {randomHex} from '../repository/hash.js'
+import {FileLock} from './lock.js'
+import {PackFiles} from './pack-files.js'
+
+/** Inside the packs' directory, because that may be a filesystem of its own and packs are moved by renaming. */
+const SCRATCH = '.scratch'
+/** Lists the packs that the run relies on, and is locked for as long as the run lives. */
+const HOLDS = 'holds'
+
+/** One run's private directory. Everything here but `close` needs the store lock. */
+export class Scratch {
+  readonly packs: PackFiles
+  readonly #lock: FileLock
+
+  constructor(store: PackFiles) {
+    const directory = join(store.directory, SCRATCH, randomHex(12))
+    mkdirSync(directory, {recursive: true})
+    this.packs = new PackFiles(directory)
+    this.#lock = FileLock.try(join(directory, HOLDS))!
+  }
+
+  /** Keeps gc away from a pack. This need not be durable: it ends with the process. */
+  hold(pack: string): void {
+    try {
+      writeFileSync(this.#lock.fd, `${pack}\n`)
+    } catch (error) {
+      throw toSfaError(error, this.packs.directory)
+    }
+  }
+
+  close(): void {
+    try {
+      rmSync(this.packs.directory, {recursive: true, force: true})
+    } catch {
+      // Once unlocked it counts as abandoned, and the next writer removes it.
+    }
+    this.#lock.release()
+  }
+}
+
+/** The packs that running writers hold. */
+export function heldPacks(store: PackFiles): Set<string> {
+  const running = runs(store).filter(isRunning)
+  return new Set(running.flatMap((run) => ifPresent(() => readFileSync(join(run, HOLDS), 'latin1'))?.split('\n') ?? []))
+}
+
+/** Removes what killed writers left behind, and returns its size. */
+export function removeAbandonedScratch(store: PackFiles): number {
+  let bytes = 0
+  for (const run of runs(store).filter((run) => !isRunning(run))) {
+    for (const file of ifPresent(() => readdirSync(run)) ?? []) {
+      bytes += ifPresent(() => lstatSync(join(run, file)))?.size ?? 0
+    }
+    rmSync(run, {recursive: true, force: true})
+  }
+  return bytes
+}
+
+function runs(store: PackFiles): string[] {
+  const directory = join(store.directory, SCRATCH)
+  return (ifPresent(() => readdirSync(directory)) ?? []).map((run) => join(directory, run))
+}
+
+function isRunning(run: string): boolean {
+  const isLocked = (): boolean => {
+    const lock = FileLock.try(join(run, HOLDS), true)
+    lock?.release()
+    return !lock
+  }
+  return ifPresent(isLocked) ?? false
+}

@@ -1,0 +1,75 @@
+import {type FileHandle, open} from 'node:fs/promises'
+import {toSfaError} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import {PACK_NAME_BYTES} from '../format/pack.js'
+import {randomHex} from '../repository/hash.js'
+import {type Location, locationOf} from '../repository/locations.js'
+import {Packer, type PackOutput} from '../repository/packer.js'
+import {Pipeline} from '../repository/pipeline.js'
+import type {Sealer} from '../repository/repository.js'
+import type {PackFiles} from './pack-files.js'
+
+/** How many finished packs may still be syncing while the next is written. */
+const SYNCING = 2
+
+export interface StagedPack {
+  name: string
+  size: number
+}
+
+/** Packs being written in a run's scratch. */
+export class Staging {
+  readonly packer: Packer
+  /** The finished packs, and where their entries are. */
+  readonly packs: StagedPack[] = []
+  readonly locations = new Map<ObjectId, Location>()
+  readonly #syncing = new Pipeline(() => SYNCING)
+  readonly #handles = new Set<FileHandle>()
+
+  constructor(directory: () => Promise<PackFiles>, sealer?: Sealer) {
+    this.packer = new Packer(async () => this.#startPack(await directory()), sealer)
+  }
+
+  /** Once this resolves, everything added is in synced packs. */
+  async flush(): Promise<void> {
+    await this.packer.flush()
+    await this.#syncing.drain()
+  }
+
+  /** Forgets the finished packs, which the store has taken over. */
+  clear(): void {
+    this.packs.length = 0
+    this.locations.clear()
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled(Array.from(this.#handles, (handle) => handle.close()))
+  }
+
+  async #startPack(directory: PackFiles): Promise<PackOutput> {
+    const name = randomHex(PACK_NAME_BYTES)
+    const path = directory.path(name)
+    const fail = (error: unknown): never => {
+      throw toSfaError(error, path)
+    }
+    const handle = await open(path, 'wx')
+    this.#handles.add(handle)
+    const sync = async (): Promise<void> => {
+      await handle.datasync()
+      this.#handles.delete(handle)
+      await handle.close()
+    }
+    return {
+      write: async (bytes) => {
+        for (let done = 0; done < bytes.length;) done += (await handle.write(bytes, done).catch(fail)).bytesWritten
+      },
+      finish: async (frames, size) => {
+        this.packs.push({name, size})
+        for (const frame of frames) {
+          for (const entry of frame.entries) this.locations.set(entry.id, locationOf(name, frame, entry))
+        }
+        await this.#syncing.add(sync().catch(fail))
+      },
+    }
+  }
+}

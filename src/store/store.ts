@@ -1,0 +1,154 @@
+import {statSync} from 'node:fs'
+import {join, resolve} from 'node:path'
+import {SfaError} from '../format/error.js'
+import type {LiveRef, Ref} from '../format/ref.js'
+import type {Control} from '../repository/control.js'
+import {ifPresent} from '../repository/disk.js'
+import {defaultStorePath, setting} from '../repository/places.js'
+import type {
+  CollectOptions,
+  Fault,
+  Objects,
+  Repository,
+  Transaction,
+  Usage,
+  WriteOptions,
+} from '../repository/repository.js'
+import type {Catalog, RefPage} from './catalog.js'
+import {collect} from './collect.js'
+import {inspect} from './inspect.js'
+import {createLayout, readLayout} from './layout.js'
+import {Ledger} from './ledger.js'
+import {StoreObjects} from './objects.js'
+import {type Rebuilt, rebuildIndex} from './reindex.js'
+import {StoreTransaction} from './transaction.js'
+
+const FIRST_PAGE = 32
+const LARGEST_PAGE = 4096
+const OVERHEAD_FILES = ['format', 'journal', 'reserve', 'index/data.mdb', 'index/lock.mdb', 'index/witness']
+
+export interface StoreOptions {
+  /** The store's directory. Default: `SFA_STORE`, else one in the user's data directory. */
+  path?: string
+  /** Where the packs are. Default: `SFA_ARTIFACT_DIR`, else where the store first put them. */
+  artifactDir?: string
+}
+
+/** The repository on this machine. Until its first write it need not exist, and reads as empty. */
+export class Store implements Repository {
+  readonly location: string
+  readonly #packs: string | undefined
+  #ledger: Ledger | undefined
+
+  /** @internal */
+  constructor({path = defaultStorePath(), artifactDir = setting('SFA_ARTIFACT_DIR')}: StoreOptions) {
+    if (path === '') throw new SfaError('usage', "The store's path is empty")
+    this.location = resolve(path)
+    this.#packs = artifactDir === undefined ? undefined : resolve(artifactDir)
+    if (ifPresent(() => statSync(this.location))?.isDirectory() === false) {
+      throw new SfaError('usage', `${this.location} is not a directory, so it cannot be a store`)
+    }
+    this.#attach()
+  }
+
+  async close(): Promise<void> {
+    await this.#ledger?.close()
+  }
+
+  /** @internal */
+  get privatePaths(): string[] {
+    return [this.location, this.#ledger?.layout.packs ?? this.#packs ?? this.location]
+  }
+
+  /** @internal */
+  async readRef(key: string): Promise<Ref | undefined> {
+    return (await this.#current())?.catalog.ref(key)
+  }
+
+  /** @internal */
+  listRefs(prefix: string): AsyncIterable<LiveRef> {
+    return this.#pages(undefined, (catalog, after, limit) => catalog.refs(prefix, after, limit))
+  }
+
+  /** @internal */
+  findRefs(prefix: string, start?: string): AsyncIterable<LiveRef> {
+    return this.#pages(start, (catalog, after, limit) => catalog.aliases(prefix, after, limit))
+  }
+
+  /** @internal */
+  async objects(): Promise<Objects> {
+    return new StoreObjects(await this.#current())
+  }
+
+  /** @internal */
+  async begin(options: WriteOptions = {}): Promise<Transaction> {
+    if (!this.#attach()) {
+      const layout = await createLayout(this.location, this.#packs, options.signal)
+      this.#ledger ??= new Ledger(layout)
+    }
+    const ledger = this.#ledger!
+    return ledger.locked(options.signal, () => new StoreTransaction(ledger, options))
+  }
+
+  /** @internal */
+  async recall(key: string): Promise<Uint8Array | undefined> {
+    return (await this.#current())?.catalog.cache(key)
+  }
+
+  /** @internal */
+  async collect(options: CollectOptions): Promise<number> {
+    const ledger = this.#attach()
+    return ledger ? collect(ledger, options) : 0
+  }
+
+  /** @internal */
+  async inspect(control: Control): Promise<Fault[]> {
+    const ledger = this.#attach()
+    return ledger ? inspect(ledger, control) : []
+  }
+
+  /** @internal */
+  async usage(): Promise<Usage> {
+    const packs = (await this.#current())?.catalog.packs() ?? []
+    const sizes = OVERHEAD_FILES.map((file) => ifPresent(() => statSync(join(this.location, file)))?.size ?? 0)
+    return {
+      packs: packs.length,
+      packBytes: packs.reduce((sum, {size}) => sum + size, 0),
+      overheadBytes: sizes.reduce((sum, size) => sum + size),
+    }
+  }
+
+  /** @internal */
+  async rebuildIndex(control: Control): Promise<Rebuilt> {
+    const ledger = this.#attach()
+    if (!ledger) throw new SfaError('not-found', `There is no store at ${this.location}`)
+    return rebuildIndex(ledger, control)
+  }
+
+  /** Another process may create the store at any time. */
+  #attach(): Ledger | undefined {
+    const layout = this.#ledger ? undefined : readLayout(this.location, this.#packs)
+    if (layout) this.#ledger = new Ledger(layout)
+    return this.#ledger
+  }
+
+  async #current(): Promise<Ledger | undefined> {
+    const ledger = this.#attach()
+    await ledger?.refresh()
+    return ledger
+  }
+
+  /** Reads a page at a time, so that no LMDB transaction stays open while the caller works. */
+  async *#pages(
+    start: string | undefined,
+    read: (catalog: Catalog, after: string | undefined, limit: number) => RefPage,
+  ): AsyncGenerator<LiveRef> {
+    for (let after = start, limit = FIRST_PAGE; ; limit = Math.min(4 * limit, LARGEST_PAGE)) {
+      const ledger = await this.#current()
+      const page = ledger ? read(ledger.catalog, after, limit) : []
+      for (const {ref} of page) yield ref
+      if (page.length < limit) return
+      after = page.at(-1)!.cursor
+    }
+  }
+}

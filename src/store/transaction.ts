@@ -1,0 +1,169 @@
+import {corrupt} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import type {Ref} from '../format/ref.js'
+import type {Reference} from '../format/references.js'
+import {Meter} from '../repository/control.js'
+import {Reach} from '../repository/reach.js'
+import type {Lane, Objects, RefChange, Transaction, WriteOptions} from '../repository/repository.js'
+import type {Ledger} from './ledger.js'
+import {StoreObjects} from './objects.js'
+import {removeAbandonedScratch, Scratch} from './scratch.js'
+import {Staging} from './staging.js'
+
+/** After this many entries the packs so far go into the store, which bounds memory and the time under the lock. */
+const STAGED_ENTRIES = 32_768
+
+/**
+ * One writer's work on the store. Whenever it relies on an entry that is already there, it holds that entry's pack,
+ * under the store lock, and gc leaves held packs alone.
+ */
+export class StoreTransaction implements Transaction {
+  readonly objects: Objects
+  readonly #ledger: Ledger
+  readonly #options: WriteOptions
+  readonly #staging: Staging
+  readonly #added = new Set<ObjectId>()
+  /** For each pack met so far: true if it is held, false if its file is missing or of the wrong size. */
+  readonly #packs = new Map<string, boolean>()
+  readonly #caches = new Map<string, Uint8Array>()
+  #scratch: Scratch | undefined
+
+  constructor(ledger: Ledger, options: WriteOptions) {
+    this.#ledger = ledger
+    this.#options = options
+    this.#staging = new Staging(
+      async () => (this.#scratch ?? (await this.#locked(() => this.#openScratch()))).packs,
+      options.sealer,
+    )
+    const stored = new StoreObjects(ledger, {
+      locate: (id) => this.#staging.locations.get(id),
+      directoryOf: (pack) => (this.#isStaged(pack) ? this.#scratch!.packs : undefined),
+    })
+    this.objects = {
+      parcels: (ids) => stored.parcels(ids),
+      find: (ids) =>
+        this.#holding(async (hold) => {
+          const found = await stored.find(ids)
+          return found.map((entry, i) => (entry && (this.#added.has(ids[i]!) || hold(entry.pack)) ? entry : undefined))
+        }),
+    }
+  }
+
+  missing(ids: readonly ObjectId[]): Promise<Set<ObjectId>> {
+    return this.#holding((hold) => {
+      const {catalog} = this.#ledger
+      return new Set(ids.filter((id) => !this.#added.has(id) && !catalog.isWhole(id, hold)))
+    })
+  }
+
+  async add(id: ObjectId, bytes: Uint8Array, lane: Lane): Promise<void> {
+    if (this.#added.has(id)) return
+    this.#added.add(id)
+    await this.#staging.packer.add(id, bytes, lane)
+    if (this.#added.size < STAGED_ENTRIES) return
+    await this.#staging.flush()
+    await this.#locked(() => {
+      const ids = [...this.#added]
+      this.#record([])
+      // Another writer may have stored some of them first, in which case its packs are the ones to hold.
+      for (const added of ids) this.#ledger.catalog.isWhole(added, this.#hold)
+    })
+  }
+
+  async flush(): Promise<number> {
+    await this.#staging.flush()
+    return this.#staging.packer.contentBytes
+  }
+
+  remember(key: string, bytes: Uint8Array): void {
+    this.#caches.set(key, bytes)
+  }
+
+  async commit(changes: readonly RefChange[]): Promise<boolean> {
+    await this.#staging.flush()
+    for (;;) {
+      const {build} = this.#ledger
+      await this.#confirm(changes)
+      const committed = await this.#locked(() => (this.#ledger.build === build ? this.#swap(changes) : undefined))
+      if (committed !== undefined) return committed
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.#staging.close()
+    this.#scratch?.close()
+    this.#scratch = undefined
+  }
+
+  /** Walks the roots that these changes introduce, holding all they reach, so that the lock need not be held for it. */
+  async #confirm(changes: readonly RefChange[]): Promise<void> {
+    const roots = new Map<string, Reference>()
+    const nameOf = ({kind, id, size}: Reference): string => `${kind} ${id} ${size}`
+    for (const {key, expect, content} of changes) {
+      const current = this.#ledger.catalog.ref(key)
+      const kept = new Set(current?.generation === expect ? current.content?.roots.map(nameOf) : [])
+      for (const root of content?.roots ?? []) {
+        if (!kept.has(nameOf(root))) roots.set(nameOf(root), root)
+      }
+    }
+    if (roots.size === 0) return
+    const meter = new Meter(this.#options, 'committing', 'items')
+    for await (const reached of new Reach(this.objects).walk(roots.values())) await meter.advance(reached.length)
+  }
+
+  #swap(changes: readonly RefChange[]): boolean {
+    const {catalog} = this.#ledger
+    const refs: Ref[] = []
+    for (const {key, expect, content} of changes) {
+      const generation = catalog.ref(key)?.generation ?? 0
+      if (expect !== 'any' && expect !== generation) return false
+      refs.push({key, generation: generation + 1, content})
+    }
+    for (const [pack, held] of this.#packs) {
+      if (held && !catalog.pack(pack)) throw corrupt(`Pack ${pack} was lost while this write relied on it`)
+    }
+    this.#record(refs)
+    return true
+  }
+
+  /** Packs, then journal, then index: a crash at any point leaves at worst unreferenced packs. */
+  #record(refs: Ref[]): void {
+    const packs = [...this.#staging.packs]
+    const suspects = [...this.#packs].filter(([, held]) => !held).map(([pack]) => pack)
+    const names = packs.map(({name}) => name)
+    if (this.#scratch) this.#ledger.packs.adopt(this.#scratch.packs, names)
+    this.#ledger.append({packs, suspects, refs}, this.#caches)
+    this.#staging.clear()
+    this.#added.clear()
+    this.#caches.clear()
+  }
+
+  /** Runs `look` without the lock, and again under it if it met a pack for the first time. */
+  async #holding<T>(look: (hold: (pack: string) => boolean) => T | Promise<T>): Promise<T> {
+    const unmet: string[] = []
+    const result = await look((pack) => this.#packs.get(pack) ?? unmet.push(pack) > 0)
+    return unmet.length === 0 ? result : this.#locked(() => look(this.#hold))
+  }
+
+  readonly #hold = (pack: string): boolean => {
+    if (!this.#packs.has(pack)) {
+      const sound = this.#ledger.packs.size(pack) === this.#ledger.catalog.pack(pack)?.size
+      if (sound) this.#openScratch().hold(pack)
+      this.#packs.set(pack, sound)
+    }
+    return this.#packs.get(pack)!
+  }
+
+  #openScratch(): Scratch {
+    if (!this.#scratch) removeAbandonedScratch(this.#ledger.packs)
+    return (this.#scratch ??= new Scratch(this.#ledger.packs))
+  }
+
+  #isStaged(pack: string): boolean {
+    return this.#staging.packs.some(({name}) => name === pack)
+  }
+
+  #locked<T>(work: () => T | Promise<T>): Promise<T> {
+    return this.#ledger.locked(this.#options.signal, work)
+  }
+}
