@@ -1,0 +1,59 @@
+import {lstatSync} from 'node:fs'
+import {checkout} from '../files/checkout.js'
+import {type LimitOptions, Limits} from '../files/limits.js'
+import {onDisk} from '../files/paths.js'
+import {alreadyExists, resolveDestination} from '../files/place.js'
+import {type ThreadOptions, Threads} from '../files/threads.js'
+import {PrivatePaths} from '../files/withheld.js'
+import {SfaError} from '../format/error.js'
+import {type Control, Meter} from '../repository/control.js'
+import {streamObjects} from '../repository/read-objects.js'
+import type {Repository} from '../repository/repository.js'
+import {identify, type VersionId} from './describe.js'
+import {listEntries, openRef, requireFile} from './listing.js'
+import {parseRef} from './resolve.js'
+
+export async function* cat(repository: Repository, ref: string, control: Control = {}): AsyncGenerator<Uint8Array> {
+  const opened = await openRef(repository, parseRef(ref))
+  requireFile(opened)
+  const meter = new Meter(control, 'reading', 'bytes', opened.node.size)
+  for await (const {bytes} of streamObjects(opened.objects, [opened.node])) {
+    yield bytes
+    await meter.advance(bytes.length)
+  }
+}
+
+export interface DownloadOptions extends Control, LimitOptions, ThreadOptions {}
+
+export interface DownloadResult extends VersionId {
+  sha256: string
+  bytes: number
+}
+
+export async function download(
+  repository: Repository,
+  ref: string,
+  output: string,
+  options: DownloadOptions = {},
+): Promise<DownloadResult> {
+  if (output.endsWith('/')) throw new SfaError('usage', `--output names a file, and ${output} is a directory`)
+  const threads = new Threads(options)
+  const opened = await openRef(repository, parseRef(ref))
+  requireFile(opened)
+  const path = resolveDestination(output, false, new PrivatePaths(repository.privatePaths))
+  if (lstatSync(onDisk(path), {throwIfNoEntry: false})) throw alreadyExists(path, 'Choose another name, or remove it.')
+  const entries = await listEntries(opened, new Limits(options))
+  const steps = {placements: [{index: 0, replaces: false, obstacles: []}], kept: [], extras: []}
+  try {
+    await checkout(entries, path, steps, {
+      ...options,
+      objects: opened.objects,
+      threads,
+      overwrite: false,
+      mtimes: false,
+    })
+  } finally {
+    await threads.close()
+  }
+  return {...identify(opened.version), sha256: opened.node.id, bytes: opened.node.size}
+}

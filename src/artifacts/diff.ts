@@ -1,0 +1,58 @@
+import type {Entry} from '../files/entry.js'
+import {type LimitOptions, Limits} from '../files/limits.js'
+import {type ReportedPath, reportPath} from '../files/paths.js'
+import type {RawPath} from '../format/tree.js'
+import {type Control, throwIfAborted} from '../repository/control.js'
+import type {Repository} from '../repository/repository.js'
+import {identify, type VersionId} from './describe.js'
+import {contentsOf, listEntries, openRef} from './listing.js'
+import {parseRef} from './resolve.js'
+import {type EntryInfo, entryInfo} from './show.js'
+
+export interface Change extends ReportedPath {
+  change: 'added' | 'removed' | 'modified'
+  before: EntryInfo | null
+  after: EntryInfo | null
+}
+
+export interface DiffResult {
+  from: VersionId
+  to: VersionId
+  /** In content, type or permissions, sorted by path. A directory that comes or goes is listed only if it is empty. */
+  changes: Change[]
+}
+
+export async function diff(
+  repository: Repository,
+  from: string,
+  to: string,
+  options: Control & LimitOptions = {},
+): Promise<DiffResult> {
+  const limits = new Limits(options)
+  const [a, b] = [await openRef(repository, parseRef(from)), await openRef(repository, parseRef(to))]
+  // Two single files are compared with each other, whatever they are called.
+  const renamed = a.node.type !== 'directory' && b.node.type !== 'directory' ? {...a, name: b.name} : a
+  const before = byPath(contentsOf(renamed, await listEntries(a, limits)))
+  throwIfAborted(options.signal)
+  const after = byPath(contentsOf(b, await listEntries(b, limits)))
+  const paths = [...new Set([...before.keys(), ...after.keys()])].filter((path) =>
+    differs(before.get(path), after.get(path)),
+  )
+  const changes = paths.sort().map((path): Change => {
+    const [old, current] = [before.get(path), after.get(path)]
+    return {
+      ...reportPath(path),
+      change: old && current ? 'modified' : old ? 'removed' : 'added',
+      before: old ? entryInfo(old) : null,
+      after: current ? entryInfo(current) : null,
+    }
+  })
+  return {from: identify(a.version), to: identify(b.version), changes}
+}
+
+const byPath = (entries: Entry[]): Map<RawPath, Entry> => new Map(entries.map((entry) => [entry.path, entry]))
+
+function differs(a: Entry | undefined, b: Entry | undefined): boolean {
+  if (!a || !b) return (a ?? b)!.descendants === 0
+  return a.type !== b.type || a.mode !== b.mode || (a.type !== 'directory' && a.id !== b.id)
+}

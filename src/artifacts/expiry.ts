@@ -1,0 +1,52 @@
+import {Glob} from '../files/glob.js'
+import {hasExpired} from './describe.js'
+import type {RetentionRule} from './rules.js'
+import type {Version} from './versions.js'
+
+export type KeepReason = 'pinned' | 'ttl' | 'keep-last' | 'keep-for' | 'no-rule'
+export type RemoveReason = 'ttl' | 'policy' | 'max-size'
+
+export type Verdict =
+  {version: Version; keep: true; reason: KeepReason} | {version: Version; keep: false; reason: RemoveReason}
+
+/** Decides what expires. Pins outrank ttl, ttl outranks rules, and any rule that keeps a version wins. */
+export class Expiry {
+  readonly #rules: Array<RetentionRule & {pattern: Glob}>
+  readonly #unmatched: Set<string>
+  readonly #now: number
+
+  constructor(rules: readonly RetentionRule[], now: number) {
+    this.#rules = rules.map((rule) => ({...rule, pattern: new Glob(rule.glob)}))
+    this.#unmatched = new Set(rules.map(({glob}) => glob))
+    this.#now = now
+  }
+
+  /** The patterns that none of the names judged so far has matched. */
+  get unmatched(): string[] {
+    return [...this.#unmatched]
+  }
+
+  /** Judges all the versions of one name. */
+  judge(name: string, versions: readonly Version[], pinned: ReadonlySet<string>): Verdict[] {
+    const rules = this.#rules.filter(({pattern}) => pattern.matches(name))
+    for (const {glob} of rules) this.#unmatched.delete(glob)
+    let rank = 0
+    return versions
+      .toSorted((a, b) => b.version - a.version)
+      .map((version): Verdict => {
+        // A version that goes by its ttl takes none of the places that --keep-last has.
+        if (!pinned.has(version.id) && hasExpired(version, this.#now)) return {version, keep: false, reason: 'ttl'}
+        rank++
+        const reason = pinned.has(version.id) ? 'pinned' : this.#keeps(version, rank, rules)
+        return reason ? {version, keep: true, reason} : {version, keep: false, reason: 'policy'}
+      })
+  }
+
+  #keeps({expiresAt, addedAt}: Version, rank: number, rules: readonly RetentionRule[]): KeepReason | undefined {
+    if (expiresAt !== null) return 'ttl'
+    if (rules.length === 0) return 'no-rule'
+    if (rules.some(({keepLast}) => keepLast !== null && rank <= keepLast)) return 'keep-last'
+    const age = this.#now - Date.parse(addedAt)
+    return rules.some(({keepFor}) => keepFor !== null && age < keepFor) ? 'keep-for' : undefined
+  }
+}

@@ -1,0 +1,81 @@
+import {type Entry, totalsOf} from '../files/entry.js'
+import {type LimitOptions, Limits} from '../files/limits.js'
+import {PrivatePaths} from '../files/withheld.js'
+import {writeWholeFile} from '../files/write-file.js'
+import {TAR_END, tarHeader, tarPadding} from '../format/tar.js'
+import {isRegular} from '../format/tree.js'
+import {type Control, Meter} from '../repository/control.js'
+import {type Piece, streamObjects} from '../repository/read-objects.js'
+import type {Repository} from '../repository/repository.js'
+import {identify, type VersionId} from './describe.js'
+import {contentsOf, linkTargets, listEntries, openRef} from './listing.js'
+import {parseRef} from './resolve.js'
+
+/** Small pieces are joined up to this, to save a write for each. */
+const WRITE_BYTES = 1024 * 1024
+
+export interface ExportOptions extends Control, LimitOptions {
+  /** Replace an existing file. */
+  overwrite?: boolean
+  /** Give entries their modification times instead of zero. The tar then depends on more than content and modes. */
+  mtimes?: boolean
+}
+
+export interface ExportResult extends VersionId {
+  digest: string
+  files: number
+  bytes: number
+}
+
+/** `output` is a file's path, or a function that takes the tar piece by piece. */
+export async function exportTar(
+  repository: Repository,
+  ref: string,
+  output: string | ((bytes: Uint8Array) => Promise<void> | void),
+  options: ExportOptions = {},
+): Promise<ExportResult> {
+  const opened = await openRef(repository, parseRef(ref))
+  const entries = contentsOf(opened, await listEntries(opened, new Limits(options)))
+  const targets = await linkTargets(opened.objects, entries)
+  const totals = totalsOf(entries)
+
+  async function* archive(): AsyncGenerator<Uint8Array> {
+    const meter = new Meter(options, 'exporting', 'bytes', totals.bytes)
+    const files = entries.filter(({type}) => isRegular(type))
+    const contents = streamObjects(opened.objects, files)
+    for (const {path, type, id, mode, mtime, size} of entries) {
+      const seconds = options.mtimes ? Math.max(0, Math.floor(mtime / 1000)) : 0
+      const target = type === 'symlink' ? targets.get(id) : undefined
+      yield tarHeader({path, type, mode, mtime: seconds, size: isRegular(type) ? size : 0, target})
+      if (!isRegular(type)) continue
+      for (let piece; !piece?.last;) {
+        piece = (await contents.next()).value as Piece<Entry>
+        yield piece.bytes
+        await meter.advance(piece.bytes.length)
+      }
+      yield tarPadding(size)
+    }
+    yield TAR_END
+  }
+
+  if (typeof output === 'string') {
+    const privatePaths = new PrivatePaths(repository.privatePaths)
+    await writeWholeFile(output, joined(archive()), {privatePaths, overwrite: options.overwrite})
+  } else {
+    for await (const bytes of joined(archive())) await output(bytes)
+  }
+  return {...identify(opened.version), digest: opened.node.id, ...totals}
+}
+
+async function* joined(pieces: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  let pending: Uint8Array[] = []
+  let length = 0
+  for await (const piece of pieces) {
+    pending.push(piece)
+    if ((length += piece.length) < WRITE_BYTES) continue
+    yield Buffer.concat(pending)
+    pending = []
+    length = 0
+  }
+  yield Buffer.concat(pending)
+}

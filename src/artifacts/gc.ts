@@ -1,0 +1,106 @@
+import {requireCount} from '../files/limits.js'
+import {hasCode, toSfaError} from '../format/error.js'
+import type {LiveRef} from '../format/ref.js'
+import {type Control, Meter} from '../repository/control.js'
+import {batches} from '../repository/pipeline.js'
+import type {Repository} from '../repository/repository.js'
+import {updateRefs} from '../repository/update-refs.js'
+import {identify, type VersionId} from './describe.js'
+import {chooseEvictions} from './eviction.js'
+import {Expiry, type KeepReason, type RemoveReason, type Verdict} from './expiry.js'
+import {PINS} from './pins.js'
+import {readRules, warnUnmatched} from './rules.js'
+import {changeVersion, listVersions, parseVersion, type Version} from './versions.js'
+
+/** Small enough for the space that a store keeps in reserve. */
+const REMOVALS_PER_COMMIT = 250
+
+export interface GcOptions extends Control {
+  /** Also evict the oldest unpinned versions, until the packs fit in this many bytes. */
+  maxSize?: number
+  /** Leave no dead byte on disk, whatever the cost in copying. */
+  compact?: boolean
+  /** Work out the result, and change nothing. */
+  dryRun?: boolean
+}
+
+export interface GcResult {
+  removed: Array<VersionId & {reason: RemoveReason}>
+  /** Only in a dry run. */
+  kept?: Array<VersionId & {reason: KeepReason}>
+  /** In a dry run, an estimate. */
+  freedBytes: number
+}
+
+type Removal = Verdict & {keep: false}
+
+export async function gc(repository: Repository, options: GcOptions = {}): Promise<GcResult> {
+  requireCount('--max-size', options.maxSize)
+  const verdicts = await judgeAll(repository, options)
+  const removals = verdicts.filter((verdict) => !verdict.keep).reverse()
+  const collecting = {...options, maxBytes: options.maxSize}
+
+  if (options.dryRun) {
+    const pretend = new Set(removals.map(({version}) => version.ref.key))
+    const kept = verdicts.filter((verdict) => verdict.keep).reverse()
+    return {
+      removed: removals.map(report),
+      kept: kept.map(report),
+      freedBytes: await repository.collect({...collecting, pretend}),
+    }
+  }
+
+  const removed: Removal[] = []
+  let freedBytes = 0
+  for (const batch of batches(removals, REMOVALS_PER_COMMIT)) {
+    const done = await removeUnchanged(repository, batch, options).catch(async (error: unknown) => {
+      if (!hasCode(toSfaError(error), 'no-space')) throw error
+      freedBytes += await repository.collect({...collecting, compact: false})
+      return removeUnchanged(repository, batch, options)
+    })
+    removed.push(...done)
+  }
+  freedBytes += await repository.collect(collecting).catch((cause: unknown) => {
+    const error = toSfaError(cause)
+    error.details.removed = removed.map(report)
+    throw error
+  })
+  return {removed: removed.map(report), freedBytes}
+}
+
+function report<Reason>({version, reason}: {version: Version; reason: Reason}): VersionId & {reason: Reason} {
+  return {...identify(version), reason}
+}
+
+/** Versions are read before pins: one that is pinned in between has changed, and so will not be removed. */
+async function judgeAll(repository: Repository, options: GcOptions): Promise<Verdict[]> {
+  const meter = new Meter(options, 'listing', 'items')
+  const names = new Map<string, Version[]>()
+  for await (const version of listVersions(repository)) {
+    if (!names.get(version.record.name)?.push(version)) names.set(version.record.name, [version])
+    await meter.advance(1)
+  }
+  const pins: LiveRef[] = []
+  for await (const ref of repository.listRefs(PINS)) pins.push(ref)
+  const pinned = new Set(pins.map((ref) => parseVersion(ref).id))
+
+  const expiry = new Expiry((await readRules(repository)).rules, Date.now())
+  const verdicts = [...names].reverse().flatMap(([name, versions]) => expiry.judge(name, versions, pinned))
+  for (const glob of expiry.unmatched) warnUnmatched(glob, options)
+  if (options.maxSize === undefined) return verdicts
+
+  const evictable = verdicts.filter(({keep, reason}) => keep && reason !== 'pinned').map(({version}) => version)
+  const evicted = await chooseEvictions(repository, {protectedRefs: pins, evictable}, options.maxSize, options)
+  return verdicts.map((verdict) =>
+    evicted.has(verdict.version) ? {...verdict, keep: false, reason: 'max-size'} : verdict,
+  )
+}
+
+/** Passes over the versions that have changed since they were judged. */
+function removeUnchanged(repository: Repository, removals: readonly Removal[], control: Control): Promise<Removal[]> {
+  return updateRefs(repository, control, async () => {
+    const current = await Promise.all(removals.map(({version}) => repository.readRef(version.ref.key)))
+    const result = removals.filter(({version}, i) => current[i]?.generation === version.ref.generation)
+    return {changes: result.map(({version}) => changeVersion(version, null)), result}
+  })
+}

@@ -1,0 +1,82 @@
+import {Glob} from '../files/glob.js'
+import {requireCount} from '../files/limits.js'
+import {SfaError} from '../format/error.js'
+import {type Control, Meter} from '../repository/control.js'
+import type {Repository} from '../repository/repository.js'
+import {type Artifact, describe, hasExpired} from './describe.js'
+import {ageKey, BY_AGE, listVersions, parseVersion, type Version} from './versions.js'
+
+export const LIST_STATES = ['stored', 'pinned', 'expired'] as const
+
+export interface ListOptions extends Control {
+  /** Matches whole names. */
+  glob?: string
+  worker?: string
+  task?: string
+  owner?: string
+  /** All of these must match. */
+  labels?: Record<string, string>
+  /** An artifact's `state`; or `pinned`; or `expired`, for unpinned versions whose ttl has passed. */
+  state?: (typeof LIST_STATES)[number]
+  limit?: number
+  /** The `next` of the page before. */
+  after?: string
+}
+
+export interface ListResult {
+  /** Newest first. */
+  artifacts: Artifact[]
+  /** Null on the last page. */
+  next: string | null
+}
+
+const cursorOf = ({addedAt, id}: Version): string => ageKey(addedAt, id)
+
+export async function list(repository: Repository, options: ListOptions = {}): Promise<ListResult> {
+  const {limit = Infinity, after, state} = options
+  requireCount('--limit', options.limit, 1)
+  if (after !== undefined && !/^\d{15}-[0-9a-f]{16}$/.test(after)) {
+    throw new SfaError('usage', `--after needs the \`next\` value of an earlier page, not "${after}"`)
+  }
+  if (state !== undefined && !LIST_STATES.includes(state)) {
+    throw new SfaError('usage', `--state must be one of ${LIST_STATES.join(', ')}`)
+  }
+  const glob = options.glob === undefined ? undefined : new Glob(options.glob)
+  const meter = new Meter(options, 'listing', 'items')
+  const artifacts: Artifact[] = []
+  let last: Version | undefined
+  for await (const version of newestFirst(repository, glob, after)) {
+    await meter.advance(1)
+    if (glob?.matches(version.record.name) === false || !hasProvenance(version, options)) continue
+    const artifact = await describe(repository, version)
+    if (state !== undefined && !statesOf(artifact, version).includes(state)) continue
+    if (artifacts.length === limit) return {artifacts, next: cursorOf(last!)}
+    artifacts.push(artifact)
+    last = version
+  }
+  return {artifacts, next: null}
+}
+
+/** A glob that starts with fixed text needs only the names that start so, however large the repository is. */
+async function* newestFirst(repository: Repository, glob: Glob | undefined, after = ''): AsyncGenerator<Version> {
+  if (!glob?.prefix) {
+    for await (const ref of repository.findRefs(BY_AGE, BY_AGE + after)) yield parseVersion(ref)
+    return
+  }
+  const found = new Map<string, Version>()
+  for await (const version of listVersions(repository, glob.prefix)) found.set(cursorOf(version), version)
+  for (const cursor of [...found.keys()].sort()) if (cursor > after) yield found.get(cursor)!
+}
+
+function hasProvenance({record}: Version, {labels = {}, ...options}: ListOptions): boolean {
+  const fields = (['worker', 'task', 'owner'] as const).filter((field) => options[field] !== undefined)
+  return (
+    fields.every((field) => record[field] === options[field]) &&
+    Object.entries(labels).every(([key, value]) => record.labels[key] === value)
+  )
+}
+
+function statesOf({state, pins}: Artifact, version: Version): string[] {
+  if (pins.length > 0) return [state, 'pinned']
+  return hasExpired(version, Date.now()) ? [state, 'expired'] : [state]
+}

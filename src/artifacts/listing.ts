@@ -1,0 +1,124 @@
+import {type Entry, totalsOf} from '../files/entry.js'
+import type {Limits} from '../files/limits.js'
+import {joinRaw, lastSegment, toRaw, toText} from '../files/paths.js'
+import {type Attributes, decodeAttributes} from '../format/attributes.js'
+import {corrupt, SfaError} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import {decodeTree, isRegular, type Node, type RawPath, type TreeEntry} from '../format/tree.js'
+import {readObject, readObjects} from '../repository/read-objects.js'
+import type {Objects, Repository} from '../repository/repository.js'
+import {type ParsedRef, resolve} from './resolve.js'
+import {labelOf, type Version} from './versions.js'
+
+/** An artifact, or one entry in it, opened for reading. */
+export interface Opened {
+  version: Version
+  objects: Objects
+  /** Within the artifact: empty for its root. */
+  path: RawPath
+  node: Node
+  /** What it is called when put inside a directory. */
+  name: RawPath
+  /** At each level on the way down, how many entries come before it. */
+  route: number[]
+}
+
+export async function openRef(repository: Repository, ref: ParsedRef): Promise<Opened> {
+  return openVersion(repository, await resolve(repository, ref), ref.path)
+}
+
+/** Reads only the trees on the way to `path`, and follows no link. */
+export async function openVersion(repository: Repository, version: Version, given: RawPath = ''): Promise<Opened> {
+  const objects = await repository.objects([version.ref])
+  const fileName = toRaw(version.record.fileName ?? '')
+  const path = given === fileName ? '' : given
+  let node: Node = version.record.root
+  const route: number[] = []
+  for (const segment of path === '' ? [] : path.split('/')) {
+    const children: TreeEntry[] = node.type === 'directory' ? decodeTree(await readObject(objects, node)) : []
+    const index = children.findIndex(({name}) => name === segment)
+    if (index < 0) {
+      throw new SfaError('not-found', `${labelOf(version)} has no ${toText(path)}`, {
+        details: {path: toText(path)},
+        hint: `\`sfa show ${labelOf(version)} --files\` lists what it has.`,
+      })
+    }
+    route.push(index)
+    node = children[index]!
+  }
+  return {version, objects, path, node, name: path === '' ? fileName : lastSegment(path), route}
+}
+
+export function requireFile({version, path, node}: Opened): void {
+  if (isRegular(node.type)) return
+  const what = path === '' ? labelOf(version) : `${labelOf(version)}:${toText(path)}`
+  throw new SfaError('usage', `${what} is a ${node.type === 'symlink' ? 'symbolic link' : 'directory'}, not a file`, {
+    hint: 'Name one file as REF:PATH, or use `sfa pull`.',
+  })
+}
+
+/** Everything at and below what was opened, with paths relative to it. */
+export async function listEntries({version, objects, path, node, route}: Opened, limits: Limits): Promise<Entry[]> {
+  const mismatch = (): SfaError => corrupt(`The parts of ${labelOf(version)} do not agree with each other`)
+  const stream = decodeAttributes(await readObject(objects, version.record.attributes))
+  const next = (): Attributes => {
+    const {value} = stream.next()
+    if (!value) throw mismatch()
+    return value
+  }
+  let top = next()
+  for (const earlier of route) {
+    for (let sibling = 0; sibling < earlier; sibling++) for (let left = next().descendants; left > 0; left--) next()
+    top = next()
+  }
+  limits.checkEntries(top.descendants)
+
+  const trees = await loadTrees(objects, node, limits)
+  const entries: Entry[] = []
+  const add = (at: RawPath, depth: number, {type, id, size}: Node, {mode, mtime, descendants}: Attributes): void => {
+    limits.checkPath(at, depth)
+    if (isRegular(type)) limits.checkFile(at, size)
+    const count = entries.push({path: at, type, id, size, mode, mtime, descendants})
+    if (count > top.descendants + 1) throw mismatch()
+    if (isRegular(type) && (type === 'executable') !== ((mode & 0o100) !== 0)) throw mismatch()
+    for (const child of type === 'directory' ? trees.get(id)! : [])
+      add(joinRaw(at, child.name), depth + 1, child, next())
+    if (entries.length - count !== descendants) throw mismatch()
+  }
+  add('', 0, node, top)
+
+  const {files, bytes} = totalsOf(entries)
+  if (path === '' && (files !== version.record.files || bytes !== version.record.bytes)) throw mismatch()
+  return entries
+}
+
+/** A level at a time, so that reading takes as many rounds as the tree is deep. */
+async function loadTrees(objects: Objects, root: Node, limits: Limits): Promise<Map<ObjectId, TreeEntry[]>> {
+  const trees = new Map<ObjectId, TreeEntry[]>()
+  let count = 0
+  for (let level = [root], depth = 0; level.length > 0; depth++) {
+    limits.checkPath('A directory', depth)
+    const wanted = level.filter(({type, id}) => type === 'directory' && !trees.has(id))
+    level = []
+    for (const [id, bytes] of await readObjects(objects, wanted)) {
+      const children = decodeTree(bytes)
+      limits.checkEntries((count += children.length))
+      trees.set(id, children)
+      for (const child of children) if (child.type === 'directory') level.push(child)
+    }
+  }
+  return trees
+}
+
+/** The target of each link in a listing, by the link's id. */
+export async function linkTargets(objects: Objects, entries: readonly Entry[]): Promise<Map<ObjectId, RawPath>> {
+  const links = entries.filter(({type}) => type === 'symlink')
+  const targets = await readObjects(objects, links)
+  return new Map(Array.from(targets, ([id, bytes]) => [id, Buffer.from(bytes).toString('latin1')]))
+}
+
+/** A listing as it would land inside a directory: without the root, or with a single file under its name. */
+export function contentsOf({name}: Opened, entries: readonly Entry[]): Entry[] {
+  const [root] = entries as [Entry]
+  return root.type === 'directory' ? entries.slice(1) : [{...root, path: name}]
+}

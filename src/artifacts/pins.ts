@@ -1,0 +1,62 @@
+import {SfaError} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import {labelProblem} from '../format/name.js'
+import {isLive} from '../format/ref.js'
+import type {RefChange, Repository} from '../repository/repository.js'
+import {changeVersion, labelOf, parseVersion, readVersion, rootOf, type Version, type VersionValue} from './versions.js'
+
+export const PINS = 'pin/'
+
+/** Accepts a label with or without `pin/` before it. */
+export function pinLabel(given: string): string {
+  const label = given.startsWith(PINS) ? given.slice(PINS.length) : given
+  const problem = labelProblem(label)
+  if (problem) throw new SfaError('usage', `"${given}" cannot label a pin: ${problem}`)
+  return label
+}
+
+export interface PinState {
+  label: string
+  generation: number
+  target: Version | undefined
+}
+
+export async function readPin(repository: Repository, label: string): Promise<PinState> {
+  const ref = await repository.readRef(PINS + label)
+  return {label, generation: ref?.generation ?? 0, target: isLive(ref) ? parseVersion(ref) : undefined}
+}
+
+/** The labels that really point at a version. */
+export async function pinsOf(repository: Repository, version: Version): Promise<string[]> {
+  const states = await Promise.all(version.pins.map((label) => readPin(repository, label)))
+  return states.filter(({target}) => target?.id === version.id).map(({label}) => label)
+}
+
+export function requireMovable({label, target}: PinState, id: ObjectId | undefined, force: boolean | undefined): void {
+  if (!target || target.id === id || force) return
+  throw new SfaError('conflict', `The pin ${label} already points at ${labelOf(target)}`, {
+    details: {label, id: target.id},
+    hint: 'Pass --force to move it.',
+  })
+}
+
+export const withPin = ({pins}: VersionValue, label: string): string[] => [...new Set([...pins, label])].sort()
+
+/**
+ * Points a pin at `value`, or with null removes it, and then releases the version that it pointed at. The pin has the
+ * artifact as a root of its own, so the bytes are safe whatever becomes of the version.
+ */
+export async function movePin(repository: Repository, pin: PinState, value: VersionValue | null): Promise<RefChange[]> {
+  const {label, generation, target} = pin
+  const content = value && {
+    value: {record: value.record, version: value.version, addedAt: value.addedAt, expiresAt: null, pins: [label]},
+    roots: [rootOf(value.record)],
+    aliases: [],
+  }
+  const changes: RefChange[] = [{key: PINS + label, expect: generation, content}]
+  const previous = target && (await readVersion(repository, target.record.name, target.version))
+  if (previous && previous.id !== content?.roots[0]!.id) {
+    changes.push(changeVersion(previous, {pins: previous.pins.filter((other) => other !== label)}))
+  }
+  return changes
+}

@@ -1,0 +1,115 @@
+import {lstatSync} from 'node:fs'
+import {dirname} from 'node:path'
+import {checkout} from '../files/checkout.js'
+import {type Entry, totalsOf} from '../files/entry.js'
+import type {Scope} from '../files/extras.js'
+import {type LimitOptions, Limits} from '../files/limits.js'
+import {lastSegment, onDisk, toText} from '../files/paths.js'
+import {resolveDestination} from '../files/place.js'
+import {type Plan, plan} from '../files/plan.js'
+import {Selection} from '../files/selection.js'
+import {type ThreadOptions, Threads} from '../files/threads.js'
+import {PrivatePaths} from '../files/withheld.js'
+import {SfaError} from '../format/error.js'
+import type {RawPath} from '../format/tree.js'
+import type {Control} from '../repository/control.js'
+import type {Repository} from '../repository/repository.js'
+import {identify, type VersionId} from './describe.js'
+import {listEntries, type Opened, openRef} from './listing.js'
+import {parseRef} from './resolve.js'
+
+const NEW_DIRECTORY_MODE = 0o755
+
+export interface PullOptions extends Control, LimitOptions, ThreadOptions {
+  /** Replace what differs. */
+  overwrite?: boolean
+  /** Overwrite, and remove what the artifact does not have, except what a push withholds or this one excluded. */
+  exact?: boolean
+  /** With `exact`, remove only what matches one of these globs, which are relative to the destination. */
+  only?: readonly string[]
+  /** Restore modification times. */
+  mtimes?: boolean
+  /** Work out the result, and write nothing. */
+  dryRun?: boolean
+}
+
+export interface PullResult extends VersionId {
+  /** Of what was pulled: the artifact, or the entry that the path names. So are `files` and `bytes`. */
+  digest: string
+  files: number
+  bytes: number
+  /** How many of the files were written, rather than found in place. */
+  written: number
+  /** What was replaced and what was removed, relative to the destination. */
+  replaced: string[]
+  removed: string[]
+}
+
+export async function pull(
+  repository: Repository,
+  ref: string,
+  destination: string,
+  options: PullOptions = {},
+): Promise<PullResult> {
+  const {exact = false, only = [], mtimes = false} = options
+  if (only.length > 0 && !exact) {
+    throw new SfaError('usage', '--only limits what --exact removes, so it needs --exact', {
+      hint: 'To pull a part of an artifact, name it as REF:PATH.',
+    })
+  }
+  const threads = new Threads(options)
+  const opened = await openRef(repository, parseRef(ref))
+  const listing = await listEntries(opened, new Limits(options))
+  const privatePaths = new PrivatePaths(repository.privatePaths)
+  const {root, entries} = layOut(opened, listing, destination, privatePaths)
+  const how = {...options, threads, privatePaths, overwrite: exact || Boolean(options.overwrite), mtimes}
+  try {
+    const steps = await plan(entries, root, {...how, exact: exact ? scopes(opened, only) : undefined})
+    if (!options.dryRun) await checkout(entries, root, steps, {...how, objects: opened.objects})
+    return {...identify(opened.version), digest: opened.node.id, ...totalsOf(listing), ...summarise(entries, steps)}
+  } finally {
+    await threads.close()
+  }
+}
+
+/** A single file is treated as the only entry of the directory that it lands in. */
+function layOut(
+  opened: Opened,
+  listing: Entry[],
+  given: string,
+  privatePaths: PrivatePaths,
+): {root: RawPath; entries: Entry[]} {
+  const [top] = listing as [Entry]
+  if (top.type === 'directory') return {root: resolveDestination(given, true, privatePaths), entries: listing}
+  const inside = /(^|\/)\.{0,2}$/.test(given)
+  const path = resolveDestination(given, inside, privatePaths)
+  if (!inside && lstatSync(onDisk(path), {throwIfNoEntry: false})?.isDirectory()) {
+    throw new SfaError('destination-exists', `${given} is a directory`, {
+      hint: `To put the file inside it, write ${given}/.`,
+    })
+  }
+  const directory: Entry = {...top, type: 'directory', mode: NEW_DIRECTORY_MODE, descendants: 1}
+  const file = {...top, path: inside ? opened.name : lastSegment(path)}
+  return {root: inside ? path : dirname(path), entries: [directory, file]}
+}
+
+function scopes({version, path, node}: Opened, only: readonly string[]): Scope[] {
+  const chosen = {selection: new Selection({include: only}), base: ''}
+  if (node.type === 'directory') return [chosen, {selection: new Selection(version.record), base: path}]
+  if (only.length > 0) return [chosen]
+  throw new SfaError('usage', 'For a single file, --exact would remove everything beside it', {
+    hint: 'Say which neighbours may go with --only GLOB, or use --overwrite.',
+  })
+}
+
+function summarise(
+  entries: readonly Entry[],
+  {placements, extras}: Plan,
+): Pick<PullResult, 'written' | 'replaced' | 'removed'> {
+  const placed = placements.flatMap(({index}) => entries.slice(index, index + entries[index]!.descendants + 1))
+  return {
+    written: totalsOf(placed).files,
+    replaced: placements.filter(({replaces}) => replaces).map(({index}) => toText(entries[index]!.path)),
+    removed: extras.map(({path}) => toText(path)),
+  }
+}

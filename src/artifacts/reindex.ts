@@ -1,0 +1,19 @@
+import {SfaError} from '../format/error.js'
+import type {Control} from '../repository/control.js'
+import type {Fault, Repository} from '../repository/repository.js'
+import {Store} from '../store/store.js'
+
+export interface ReindexResult {
+  /** Whether every pack could be indexed. Only `verify` reads their content. */
+  ok: boolean
+  /** The packs that are missing or whose tables cannot be read. */
+  damaged: Fault[]
+  packs: number
+  objects: number
+}
+
+export async function reindex(repository: Repository, control: Control = {}): Promise<ReindexResult> {
+  if (!(repository instanceof Store)) throw new SfaError('usage', 'Only a local store has an index')
+  const {packs, objects, faults} = await repository.rebuildIndex(control)
+  return {ok: faults.length === 0, damaged: faults, packs, objects}
+}

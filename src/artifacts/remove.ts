@@ -1,0 +1,55 @@
+import {SfaError} from '../format/error.js'
+import type {Control} from '../repository/control.js'
+import type {Repository} from '../repository/repository.js'
+import {updateRefs} from '../repository/update-refs.js'
+import {identify, type VersionId} from './describe.js'
+import {pinsOf} from './pins.js'
+import {type ParsedRef, parseWholeRef, resolve} from './resolve.js'
+import {changeVersion, labelOf, listVersions, type Version} from './versions.js'
+
+export interface RemoveOptions extends Control {
+  /** Remove every version of the name. */
+  allVersions?: boolean
+}
+
+export async function remove(
+  repository: Repository,
+  ref: string,
+  options: RemoveOptions = {},
+): Promise<{removed: VersionId[]}> {
+  const parsed = parseWholeRef(ref)
+  if (options.allVersions && parsed.selector.by !== 'name') {
+    throw new SfaError('usage', `--all-versions needs a bare name, not ${ref}`)
+  }
+  return updateRefs(repository, options, async () => {
+    const versions = await versionsToRemove(repository, parsed, options)
+    for (const version of versions) await requireUnpinned(repository, version)
+    return {changes: versions.map((version) => changeVersion(version, null)), result: {removed: versions.map(identify)}}
+  })
+}
+
+async function versionsToRemove(
+  repository: Repository,
+  ref: ParsedRef,
+  {allVersions}: RemoveOptions,
+): Promise<Version[]> {
+  const named = await resolve(repository, ref)
+  if (ref.selector.by !== 'name') return [named]
+  const versions: Version[] = []
+  for await (const version of listVersions(repository, `${ref.selector.name}@`)) {
+    if (versions.push(version) === 1 || allVersions) continue
+    throw new SfaError('usage', `${ref.text} has several versions`, {
+      hint: `Name one, such as ${labelOf(named)}, or pass --all-versions.`,
+    })
+  }
+  return versions.sort((a, b) => a.version - b.version)
+}
+
+async function requireUnpinned(repository: Repository, version: Version): Promise<void> {
+  const pins = await pinsOf(repository, version)
+  if (pins.length === 0) return
+  throw new SfaError('pinned', `${labelOf(version)} is pinned as ${pins.join(' and ')}`, {
+    details: {id: version.id, pins},
+    hint: `Nothing was removed. Run \`sfa unpin ${pins[0]!}\` first.`,
+  })
+}

@@ -1,0 +1,97 @@
+import {toRaw} from '../files/paths.js'
+import {SfaError} from '../format/error.js'
+import {nameProblem} from '../format/name.js'
+import type {RawPath} from '../format/tree.js'
+import type {Repository} from '../repository/repository.js'
+import {pinLabel, PINS, readPin} from './pins.js'
+import {BY_ID, labelOf, parseVersion, readHead, readVersion, type Version} from './versions.js'
+
+export type Selector =
+  | {by: 'name'; name: string}
+  | {by: 'number'; name: string; version: number}
+  | {by: 'pin'; label: string}
+  | {by: 'id'; prefix: string}
+
+export interface ParsedRef {
+  /** The REF without its path, as it was given. */
+  text: string
+  selector: Selector
+  path: RawPath
+}
+
+const ID = /^(?:([0-9a-f]{64})|sha256:([0-9a-f]{1,64}))$/i
+
+export function requireName(name: string, hint?: string): string {
+  const problem = nameProblem(name)
+  if (problem) throw new SfaError('usage', `"${name}" cannot name an artifact: ${problem}`, {hint})
+  return name
+}
+
+/** The hex digits of an id or of `sha256:` and a prefix. */
+export function idPrefix(text: string): string | undefined {
+  const match = ID.exec(text)
+  return (match?.[1] ?? match?.[2])?.toLowerCase()
+}
+
+/** Reads `REF` or `REF:PATH`. */
+export function parseRef(given: string): ParsedRef {
+  const [, text = '', path = ''] = /^(sha256:[0-9a-f]+(?=:|$)|[^:]*)(?::(.*))?$/is.exec(given)!
+  const segments = path.split('/').filter((segment) => segment !== '' && segment !== '.')
+  if (segments.includes('..')) throw new SfaError('unsafe-path', `"${path}" leads out of the artifact`)
+  return {text, selector: parseSelector(text), path: toRaw(segments.join('/'))}
+}
+
+/** Reads a REF that stands for a whole artifact. */
+export function parseWholeRef(given: string): ParsedRef {
+  const parsed = parseRef(given)
+  if (parsed.path === '') return parsed
+  throw new SfaError('usage', `"${given}" names a path, but a whole artifact is needed here`)
+}
+
+function parseSelector(text: string): Selector {
+  const prefix = idPrefix(text)
+  if (prefix !== undefined) return {by: 'id', prefix}
+  if (text.startsWith(PINS)) return {by: 'pin', label: pinLabel(text)}
+  const hint = 'A REF is NAME, NAME@N with N from 1, pin/LABEL, an id, or sha256: and the start of an id.'
+  const numbered = /^(.*)@([1-9]\d{0,14})$/s.exec(text)
+  if (!numbered) return {by: 'name', name: requireName(text, hint)}
+  return {by: 'number', name: requireName(numbered[1]!, hint), version: Number(numbered[2])}
+}
+
+export async function resolve(repository: Repository, {text, selector}: ParsedRef): Promise<Version> {
+  const version = await find(repository, selector)
+  if (version) return version
+  throw new SfaError('not-found', `There is no ${text} in ${repository.location}`, {
+    details: {ref: text},
+    hint: selector.by === 'pin' ? '`sfa pins` lists the pins.' : '`sfa list` shows what is stored.',
+  })
+}
+
+async function find(repository: Repository, selector: Selector): Promise<Version | undefined> {
+  switch (selector.by) {
+    case 'name':
+      return (await readHead(repository, selector.name)).latest
+    case 'number':
+      return readVersion(repository, selector.name, selector.version)
+    case 'id':
+      return findById(repository, selector.prefix)
+    case 'pin': {
+      const {target} = await readPin(repository, selector.label)
+      return target && ((await readVersion(repository, target.record.name, target.version)) ?? target)
+    }
+  }
+}
+
+async function findById(repository: Repository, prefix: string): Promise<Version | undefined> {
+  let found: Version | undefined
+  for await (const ref of repository.findRefs(BY_ID + prefix)) {
+    const version = parseVersion(ref)
+    if (found) {
+      throw new SfaError('usage', `sha256:${prefix} could be ${labelOf(found)} or ${labelOf(version)}`, {
+        hint: 'Give more of the id.',
+      })
+    }
+    found = version
+  }
+  return found
+}

@@ -1,0 +1,103 @@
+import * as v from 'valibot'
+import {Glob} from '../files/glob.js'
+import {requireCount} from '../files/limits.js'
+import {SfaError} from '../format/error.js'
+import {checked, countSchema} from '../format/json.js'
+import {type Control, throwIfAborted} from '../repository/control.js'
+import type {Repository} from '../repository/repository.js'
+import {updateRefs} from '../repository/update-refs.js'
+import {listVersions} from './versions.js'
+
+/** All rules are one ref, so that gc reads a consistent set. */
+const RULES = 'retention'
+const MAX_DURATION = 1000 * 365 * 86_400_000
+
+const rulesSchema = v.array(
+  v.object({glob: v.string(), keepLast: v.nullable(countSchema), keepFor: v.nullable(countSchema)}),
+)
+
+export interface RetentionRule {
+  /** Matches whole names. */
+  glob: string
+  /** Keeps this many of each name's newest versions. */
+  keepLast: number | null
+  /** Keeps versions younger than this many milliseconds. */
+  keepFor: number | null
+}
+
+export interface RetentionOptions extends Control {
+  keepLast?: number
+  keepFor?: number
+}
+
+export function requireDuration(option: string, milliseconds: number | undefined): void {
+  requireCount(`${option}, in milliseconds,`, milliseconds)
+  if ((milliseconds ?? 0) > MAX_DURATION) throw new SfaError('usage', `${option} must be at most 1000 years`)
+}
+
+export async function readRules(repository: Repository): Promise<{rules: RetentionRule[]; generation: number}> {
+  const ref = await repository.readRef(RULES)
+  return {
+    rules: checked(rulesSchema, ref?.content?.value ?? [], 'The retention rules'),
+    generation: ref?.generation ?? 0,
+  }
+}
+
+export function warnUnmatched(glob: string, {onWarning}: Control): void {
+  onWarning?.(`The retention pattern ${glob} matches no name.`)
+}
+
+export async function listRetention(repository: Repository, control: Control = {}): Promise<{rules: RetentionRule[]}> {
+  throwIfAborted(control.signal)
+  return {rules: (await readRules(repository)).rules}
+}
+
+export async function setRetention(
+  repository: Repository,
+  glob: string,
+  options: RetentionOptions,
+): Promise<RetentionRule> {
+  const {keepLast, keepFor} = options
+  const pattern = new Glob(glob)
+  requireCount('--keep-last', keepLast, 1)
+  requireDuration('--keep-for', keepFor)
+  if (keepLast === undefined && keepFor === undefined)
+    throw new SfaError('usage', 'A rule needs --keep-last, --keep-for or both')
+  const rule = {glob, keepLast: keepLast ?? null, keepFor: keepFor ?? null}
+  await replaceRule(repository, glob, rule, options)
+  if (!(await matchesAnyName(repository, pattern))) warnUnmatched(glob, options)
+  return rule
+}
+
+export async function unsetRetention(
+  repository: Repository,
+  glob: string,
+  control: Control = {},
+): Promise<RetentionRule> {
+  const previous = await replaceRule(repository, glob, undefined, control)
+  if (previous) return previous
+  throw new SfaError('not-found', `There is no retention rule for ${glob}`, {
+    hint: '`sfa retention list` shows the rules.',
+  })
+}
+
+/** Returns the rule that there was for `glob`. */
+function replaceRule(
+  repository: Repository,
+  glob: string,
+  rule: RetentionRule | undefined,
+  control: Control,
+): Promise<RetentionRule | undefined> {
+  return updateRefs(repository, control, async () => {
+    const {rules, generation} = await readRules(repository)
+    const result = rules.find((other) => other.glob === glob)
+    const value = [...rules.filter((other) => other !== result), ...(rule ? [rule] : [])]
+    const change = {key: RULES, expect: generation, content: {value, roots: [], aliases: []}}
+    return {changes: (rule ?? result) ? [change] : [], result}
+  })
+}
+
+async function matchesAnyName(repository: Repository, glob: Glob): Promise<boolean> {
+  for await (const {record} of listVersions(repository, glob.prefix)) if (glob.matches(record.name)) return true
+  return false
+}

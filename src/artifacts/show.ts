@@ -1,0 +1,58 @@
+import type {Entry} from '../files/entry.js'
+import {type LimitOptions, Limits} from '../files/limits.js'
+import {type ReportedPath, reportPath, toText} from '../files/paths.js'
+import type {EntryType} from '../format/tree.js'
+import {type Control, throwIfAborted} from '../repository/control.js'
+import type {Repository} from '../repository/repository.js'
+import {type Artifact, describe} from './describe.js'
+import {contentsOf, linkTargets, listEntries, openRef} from './listing.js'
+import {parseRef} from './resolve.js'
+
+export interface EntryInfo {
+  type: EntryType
+  /** Of a file's content or a link's target; 0 for a directory. */
+  size: number
+  /** Of a file's content or a link's target; null for a directory. */
+  sha256: string | null
+  /** The permission bits in octal, such as `644`. */
+  mode: string
+}
+
+export interface FileInfo extends ReportedPath, EntryInfo {
+  mtime: string
+  /** Only for a link. */
+  target?: string
+}
+
+export interface ShowOptions extends Control, LimitOptions {
+  /** Also list the entries. A path in the REF implies this, and limits the list to what is at and below it. */
+  files?: boolean
+}
+
+export interface ShowResult extends Artifact {
+  /** Files, links and empty directories. */
+  entries?: FileInfo[]
+}
+
+export function entryInfo({type, size, id, mode}: Entry): EntryInfo {
+  const content = type === 'directory' ? {size: 0, sha256: null} : {size, sha256: id}
+  return {type, ...content, mode: mode.toString(8).padStart(3, '0')}
+}
+
+export async function show(repository: Repository, ref: string, options: ShowOptions = {}): Promise<ShowResult> {
+  throwIfAborted(options.signal)
+  const parsed = parseRef(ref)
+  const opened = await openRef(repository, parsed)
+  const artifact = await describe(repository, opened.version)
+  if (!options.files && parsed.path === '') return artifact
+
+  const leaves = contentsOf(opened, await listEntries(opened, new Limits(options))).filter(
+    (entry) => entry.descendants === 0,
+  )
+  const targets = await linkTargets(opened.objects, leaves)
+  const entries = leaves.map((entry): FileInfo => {
+    const info = {...reportPath(entry.path), ...entryInfo(entry), mtime: new Date(entry.mtime).toISOString()}
+    return entry.type === 'symlink' ? {...info, target: toText(targets.get(entry.id)!)} : info
+  })
+  return {...artifact, entries}
+}

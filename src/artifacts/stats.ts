@@ -1,0 +1,44 @@
+import {type Control, Meter} from '../repository/control.js'
+import type {Repository} from '../repository/repository.js'
+import {listPins} from './pin.js'
+import {listVersions} from './versions.js'
+
+export interface Stats {
+  location: string
+  names: number
+  versions: number
+  pins: number
+  /** The files and bytes of all versions added up, as if each were a plain copy. */
+  files: number
+  bytes: number
+  packs: number
+  /** The size of the packs, including what the next gc would free. */
+  storedBytes: number
+  /** The size of the journal, the index and the like. */
+  overheadBytes: number
+  /** What deduplication and compression save: `bytes` less `storedBytes`, and at least 0. */
+  savedBytes: number
+}
+
+export async function stats(repository: Repository, control: Control = {}): Promise<Stats> {
+  const meter = new Meter(control, 'listing', 'items')
+  const names = new Set<string>()
+  let [versions, files, bytes] = [0, 0, 0]
+  for await (const {record} of listVersions(repository)) {
+    names.add(record.name)
+    versions++
+    files += record.files
+    bytes += record.bytes
+    await meter.advance(1)
+  }
+  const {pins} = await listPins(repository, control)
+  const {packs, packBytes, overheadBytes} = await repository.usage()
+  const counts = {names: names.size, versions, pins: pins.length, files, bytes, packs}
+  return {
+    location: repository.location,
+    ...counts,
+    storedBytes: packBytes,
+    overheadBytes,
+    savedBytes: Math.max(0, bytes - packBytes),
+  }
+}

@@ -1,0 +1,174 @@
+import {fstatSync, lstatSync, readlinkSync, statSync} from 'node:fs'
+import {open} from 'node:fs/promises'
+import {hasCode, SfaError, toSfaError} from '../format/error.js'
+import {isRegular, type RawPath} from '../format/tree.js'
+import {type Control, Meter} from '../repository/control.js'
+import {hasErrno, ifPresent} from '../repository/disk.js'
+import {batches} from '../repository/pipeline.js'
+import type {ObjectSink} from '../repository/repository.js'
+import {hashObject, writeObjects} from '../repository/write-objects.js'
+import {totalsOf} from './entry.js'
+import {BLOCK_BYTES, Intake} from './intake.js'
+import type {Limits} from './limits.js'
+import {joinRaw, onDisk, toText} from './paths.js'
+import {READ_FLAGS, VANISHED} from './read-jobs.js'
+import {type Scanned, toScanned} from './scan.js'
+import {isSameStamp, outlastTick, stampOf} from './stamp.js'
+import type {Threads} from './threads.js'
+
+/** How often a file that keeps changing is read. */
+const READS = 3
+/** Keeps one job of tiny files to a few milliseconds. */
+const FILES_PER_JOB = 256
+const LOOKUPS_PER_BATCH = 4096
+
+export interface CaptureOptions extends Control {
+  sink: ObjectSink
+  threads: Threads
+  limits: Limits
+  followSymlinks?: boolean
+}
+
+export interface Captured {
+  /** When reading began, for the stat cache. */
+  readAt: number
+  filesRead: number
+}
+
+/**
+ * Stores the content of the scanned files and links under `root`, and fills in their ids. An id that is already there
+ * came from the stat cache, and counts only if the sink has that object whole.
+ */
+export async function capture(root: RawPath, entries: readonly Scanned[], options: CaptureOptions): Promise<Captured> {
+  await forgetLostIds(entries, options)
+  let unread = entries.filter(({type, id}) => isRegular(type) && id === '')
+  const filesRead = unread.length
+  const intake = new Intake(
+    options.sink,
+    options.threads,
+    new Meter(options, 'storing', 'bytes', totalsOf(unread).bytes),
+  )
+  let readAt: number | undefined
+
+  for (let read = 1; unread.length > 0; read++) {
+    await outlastTick(unread.reduce((newest, {ctime}) => Math.max(newest, ctime), 0))
+    readAt ??= Date.now()
+    await readAll(root, unread, intake)
+    unread = unread.filter(({id}) => id === '')
+    for (const file of unread) {
+      if (read === READS) throw sourceChanged(root, file)
+      restat(root, file, options)
+    }
+  }
+  options.limits.checkTotals(totalsOf(entries))
+  await captureLinks(root, entries, options.sink)
+  return {readAt: readAt ?? Date.now(), filesRead}
+}
+
+async function forgetLostIds(entries: readonly Scanned[], options: CaptureOptions): Promise<void> {
+  const known = entries.filter(({id}) => id !== '')
+  const meter = new Meter(options, 'comparing', 'items', known.length)
+  for (const files of batches(known, LOOKUPS_PER_BATCH)) {
+    const missing = await options.sink.missing(files.map(({id}) => id))
+    for (const file of files.filter(({id}) => missing.has(id))) {
+      file.id = ''
+      options.threads.expect(file.size)
+    }
+    await meter.advance(files.length)
+  }
+}
+
+async function readAll(root: RawPath, files: readonly Scanned[], intake: Intake): Promise<void> {
+  for (const group of groups(files)) {
+    const [first] = group as [Scanned]
+    if (first.size >= BLOCK_BYTES) {
+      await streamFile(root, first, intake)
+      continue
+    }
+    const stamps = group.map(({path, size, mtime, ctime, ino}) => ({
+      path: joinRaw(root, path),
+      size,
+      mtime,
+      ctime,
+      ino,
+    }))
+    await intake.addFiles(stamps, (i, link) => (group[i]!.id = link?.id ?? ''))
+  }
+  await intake.drain()
+}
+
+/** Runs of files that together fit in a block. A larger file is alone. */
+function* groups(files: readonly Scanned[]): Generator<Scanned[]> {
+  let group: Scanned[] = []
+  let bytes = 0
+  for (const file of files) {
+    if (group.length === FILES_PER_JOB || (group.length > 0 && bytes + file.size >= BLOCK_BYTES)) {
+      yield group
+      group = []
+      bytes = 0
+    }
+    group.push(file)
+    bytes += file.size
+  }
+  if (group.length > 0) yield group
+}
+
+/** Leaves the id empty if the file has changed. That is checked after every block, so as to give up early. */
+async function streamFile(root: RawPath, file: Scanned, intake: Intake): Promise<void> {
+  const path = joinRaw(root, file.path)
+  const failed = (error: unknown): never => {
+    throw hasErrno(error, ...VANISHED) ? sourceChanged(root, file) : toSfaError(error, toText(path))
+  }
+  // A file that is gone or replaced is looked at again, like any other that has changed.
+  const handle = await open(onDisk(path), READ_FLAGS).catch((error: unknown) =>
+    hasErrno(error, ...VANISHED) ? undefined : failed(error),
+  )
+  if (!handle) return
+  let position = 0
+  const fill = async (buffer: Uint8Array): Promise<number> => {
+    const wanted = Math.min(buffer.length, file.size - position)
+    let filled = 0
+    for (let count = -1; count !== 0 && filled < wanted; filled += count) {
+      count = (await handle.read(buffer, filled, wanted - filled, position + filled).catch(failed)).bytesRead
+    }
+    if (filled < wanted || !isSameStamp(stampOf(fstatSync(handle.fd)), file)) throw sourceChanged(root, file)
+    position += filled
+    return filled
+  }
+  try {
+    await intake.addStream(fill, ({id}) => (file.id = id))
+  } catch (error) {
+    if (!hasCode(error, 'source-changed')) throw error
+  } finally {
+    await handle.close()
+  }
+}
+
+function restat(root: RawPath, file: Scanned, {followSymlinks, limits}: CaptureOptions): void {
+  const stats = ifPresent(() => (followSymlinks ? statSync : lstatSync)(onDisk(joinRaw(root, file.path))))
+  if (!stats?.isFile()) throw sourceChanged(root, file)
+  limits.checkFile(file.path, stats.size)
+  Object.assign(file, toScanned(file.path, stats))
+}
+
+async function captureLinks(root: RawPath, entries: readonly Scanned[], sink: ObjectSink): Promise<void> {
+  const links = entries.filter(({type}) => type === 'symlink')
+  const targets = links.map((link) => {
+    try {
+      const target = hashObject(readlinkSync(onDisk(joinRaw(root, link.path)), 'buffer'))
+      Object.assign(link, {id: target.id, size: target.size})
+      return target
+    } catch (error) {
+      throw hasErrno(error, 'EINVAL', ...VANISHED) ? sourceChanged(root, link) : error
+    }
+  })
+  await writeObjects(sink, targets, 'structure')
+}
+
+function sourceChanged(root: RawPath, {path}: Scanned): SfaError {
+  const absolute = toText(joinRaw(root, path))
+  return new SfaError('source-changed', `${absolute} changed while it was being read`, {
+    details: {path: absolute},
+    hint: 'Push once whatever writes it has finished, or leave it out with --exclude.',
+  })
+}

@@ -1,0 +1,134 @@
+import {chmodSync, lutimesSync, mkdirSync, renameSync, rmdirSync, symlinkSync, unlinkSync} from 'node:fs'
+import {dirname} from 'node:path'
+import {corrupt} from '../format/error.js'
+import {isRegular, type RawPath} from '../format/tree.js'
+import {type Control, Meter, throwIfAborted} from '../repository/control.js'
+import {ifPresent} from '../repository/disk.js'
+import {readObjects} from '../repository/read-objects.js'
+import type {Objects} from '../repository/repository.js'
+import type {Entry} from './entry.js'
+import type {Removal} from './extras.js'
+import {joinRaw, lastSegment, onDisk, toText} from './paths.js'
+import {discard, moveIntoPlace, temporaryBeside} from './place.js'
+import type {Placement, Plan} from './plan.js'
+import {restore, type Target} from './restore.js'
+import type {Threads} from './threads.js'
+import {creating, fileTime} from './write-jobs.js'
+
+export interface CheckoutOptions extends Control {
+  objects: Objects
+  threads: Threads
+  overwrite: boolean
+  mtimes: boolean
+}
+
+/**
+ * Carries out a plan. Everything new is first built and verified under temporary names, a new directory as a whole,
+ * so a failure or an interruption up to then leaves the destination as it was.
+ */
+export async function checkout(
+  entries: readonly Entry[],
+  root: RawPath,
+  plan: Plan,
+  options: CheckoutOptions,
+): Promise<void> {
+  const staged = new Map<Placement, RawPath>()
+  try {
+    requireDistinctNames(entries, root, plan.placements)
+    for (const placement of plan.placements)
+      staged.set(placement, temporaryBeside(joinRaw(root, entries[placement.index]!.path)))
+    await build(entries, staged, options)
+    throwIfAborted(options.signal)
+
+    for (const [placement, temporary] of staged) {
+      const path = joinRaw(root, entries[placement.index]!.path)
+      placement.obstacles.forEach(remove)
+      if (placement.replaces) renameSync(onDisk(temporary), onDisk(path))
+      else moveIntoPlace(temporary, path)
+      staged.delete(placement)
+    }
+  } catch (error) {
+    await options.threads.close()
+    staged.forEach(discard)
+    throw error
+  }
+  plan.extras.forEach(remove)
+  setAttributes(entries, root, plan, options)
+}
+
+async function build(
+  entries: readonly Entry[],
+  staged: Map<Placement, RawPath>,
+  options: CheckoutOptions,
+): Promise<void> {
+  const meter = new Meter(options, 'preparing', 'items')
+  const files: Target[] = []
+  const links: Target[] = []
+  for (const [{index}, temporary] of staged) {
+    const top = entries[index]!
+    for (const {path: name, type, id, size, mode, mtime} of entries.slice(index, index + top.descendants + 1)) {
+      const path = joinRaw(temporary, name.slice(top.path.length).replace(/^\//, ''))
+      if (type === 'directory') creating(name, () => mkdirSync(onDisk(path), 0o700))
+      else
+        (isRegular(type) ? files : links).push({id, size, path, name, mode, mtime: options.mtimes ? mtime : undefined})
+      if (isRegular(type)) options.threads.expect(size)
+      if (meter.count(1)) await meter.breathe()
+    }
+  }
+  await restore(options.objects, files, options.threads, options)
+
+  // Links come last, so that nothing is ever written through one.
+  const targets = await readObjects(options.objects, links)
+  for (const {id, path, name, mtime} of links) {
+    const target = Buffer.from(targets.get(id)!)
+    if (target.includes(0)) throw corrupt(`The link ${toText(name)} has a NUL in its target`)
+    creating(name, () => symlinkSync(target, onDisk(path)))
+    if (mtime !== undefined) setTime(path, mtime)
+  }
+}
+
+/** Temporary names never collide, so for new neighbours that look alike the filesystem is asked beforehand. */
+function requireDistinctNames(entries: readonly Entry[], root: RawPath, placements: readonly Placement[]): void {
+  const seen = new Map<string, RawPath[]>()
+  for (const {index} of placements) {
+    const {path} = entries[index]!
+    const folded = `${dirname(path)}/${toText(lastSegment(path)).normalize('NFKD').toUpperCase().toLowerCase()}`
+    if (!seen.get(folded)?.push(path)) seen.set(folded, [path])
+  }
+  for (const paths of seen.values()) {
+    if (paths.length === 1) continue
+    const probe = temporaryBeside(joinRaw(root, paths[0]!))
+    mkdirSync(onDisk(probe))
+    try {
+      for (const path of paths) creating(path, () => mkdirSync(onDisk(joinRaw(probe, lastSegment(path)))))
+    } finally {
+      discard(probe)
+    }
+  }
+}
+
+/** Deepest first and after everything else, since filling a directory changes its time and may need its permissions. */
+function setAttributes(
+  entries: readonly Entry[],
+  root: RawPath,
+  plan: Plan,
+  {overwrite, mtimes}: CheckoutOptions,
+): void {
+  const kept = new Set(plan.kept)
+  for (let index = entries.length - 1; index >= 0; index--) {
+    const {path, type, mode, mtime} = entries[index]!
+    if (type !== 'directory' && !kept.has(index)) continue
+    // A destination that existed is the user's own directory, not a part of the artifact.
+    if (type === 'directory' && index === 0 && kept.has(0)) continue
+    if (mtimes) setTime(joinRaw(root, path), mtime)
+    if (type === 'directory' && (overwrite || !kept.has(index))) chmodSync(onDisk(joinRaw(root, path)), mode)
+  }
+}
+
+function setTime(path: RawPath, mtime: number): void {
+  lutimesSync(onDisk(path), fileTime(mtime), fileTime(mtime))
+}
+
+function remove({absolute, isDirectory}: Removal): void {
+  ifPresent(() => (isDirectory ? rmdirSync : unlinkSync)(onDisk(absolute)))
+}

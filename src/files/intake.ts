@@ -1,0 +1,102 @@
+import {ChunkListWriter} from '../format/chunk-list.js'
+import {MAX_CHUNK} from '../format/chunker.js'
+import type {Link} from '../format/id.js'
+import type {RawPath} from '../format/tree.js'
+import {chunkSizes} from '../repository/chunking.js'
+import type {Meter} from '../repository/control.js'
+import {sha256} from '../repository/hash.js'
+import {Pipeline} from '../repository/pipeline.js'
+import type {ObjectSink} from '../repository/repository.js'
+import {Slots} from '../repository/slots.js'
+import {type Hashed, hashObject, writeChunks, writeObjects} from '../repository/write-objects.js'
+import type {Stamp} from './stamp.js'
+import type {Threads} from './threads.js'
+
+/** The unit of reading. A smaller file is read by a thread, together with others; a larger one is streamed. */
+export const BLOCK_BYTES = 2 * 1024 * 1024
+
+/** Fills the buffer unless the stream ends first, and returns how much it read. */
+export type Fill = (buffer: Uint8Array) => Promise<number>
+
+/**
+ * Moves file content into a sink. Threads read and hash ahead, but the sink is fed in the order of the calls, and
+ * every hash is taken from the very bytes that are stored. Results arrive by callback, at the latest during `drain`.
+ */
+export class Intake {
+  readonly #sink: ObjectSink
+  readonly #threads: Threads
+  readonly #meter: Meter
+  readonly #slots = new Slots(BLOCK_BYTES)
+  readonly #pipeline: Pipeline
+
+  constructor(sink: ObjectSink, threads: Threads, meter: Meter) {
+    this.#sink = sink
+    this.#threads = threads
+    this.#meter = meter
+    this.#pipeline = new Pipeline(() => threads.depth)
+  }
+
+  /** The files must together be smaller than a block. One that has changed is reported without a link. */
+  async addFiles(
+    files: ReadonlyArray<Stamp & {path: RawPath}>,
+    onRead: (index: number, link: Link | undefined) => void,
+  ): Promise<void> {
+    const slot = this.#slots.take()
+    await this.#pipeline.add(this.#threads.run('readFiles', slot, files), async (results) => {
+      const objects: Hashed[] = []
+      let end = 0
+      results.forEach((read, i) => {
+        const bytes = slot.subarray(end, (end += files[i]!.size))
+        if (read) objects.push({id: read.id, size: read.size, chunks: read.chunks, bytes})
+        onRead(i, read)
+      })
+      await writeObjects(this.#sink, objects, 'content')
+      this.#slots.release(slot)
+      await this.#meter.advance(end)
+    })
+  }
+
+  async addStream(fill: Fill, onRead: (link: Link) => void): Promise<void> {
+    let slot = this.#slots.take()
+    let filled = await fill(slot)
+    if (filled <= MAX_CHUNK) {
+      const object = hashObject(slot.slice(0, filled))
+      this.#slots.release(slot)
+      await writeObjects(this.#sink, [object], 'content')
+      onRead(object)
+      return
+    }
+
+    const digest = this.#threads.digest()
+    const list = new ChunkListWriter()
+    let size = 0
+    for (;;) {
+      const final = filled < BLOCK_BYTES
+      const sizes = chunkSizes(slot.subarray(0, filled), final)
+      const block = slot.subarray(0, sum(sizes))
+      const next = final ? undefined : this.#slots.take()
+      next?.set(slot.subarray(block.length))
+      size += block.length
+      const hashing = Promise.all([digest.update(block), this.#threads.run('hashChunks', block, sizes)])
+      await this.#pipeline.add(hashing, async ([, chunks]) => {
+        await writeChunks(this.#sink, list, block, chunks, 'content')
+        this.#slots.release(block)
+        await this.#meter.advance(block.length)
+      })
+      if (!next) break
+      const carried = BLOCK_BYTES - block.length
+      filled = carried + (await fill(next.subarray(carried)))
+      slot = next
+    }
+    await this.#pipeline.add(digest.finish(), async (id) => {
+      if ((await this.#sink.missing([id])).has(id)) await this.#sink.add(id, list.finish(sha256, id), 'lists')
+      onRead({id, size})
+    })
+  }
+
+  drain(): Promise<void> {
+    return this.#pipeline.drain()
+  }
+}
+
+const sum = (numbers: readonly number[]): number => numbers.reduce((total, number) => total + number, 0)

@@ -1,0 +1,83 @@
+import {SfaError} from '../format/error.js'
+import type {RawPath} from '../format/tree.js'
+import type {Totals} from './entry.js'
+import {toText} from './paths.js'
+
+/** Guards against runaway or hostile input. Going past one is `limit-exceeded`. */
+export interface LimitOptions {
+  /** Files, links and directories in one artifact. Default: 5,000,000. */
+  maxEntries?: number
+  /** Segments in a path. Default: 256. */
+  maxDepth?: number
+  /** Default: 4,096. */
+  maxPathBytes?: number
+  /** Default: 1 TiB. */
+  maxFileBytes?: number
+}
+
+/** What the caller expects an artifact to fit in. Going past it is `artifact-budget-exceeded`. */
+export interface BudgetOptions {
+  maxFiles?: number
+  maxBytes?: number
+}
+
+type Bounds = Required<LimitOptions & BudgetOptions>
+
+const DEFAULTS: Bounds = {
+  maxEntries: 5_000_000,
+  maxDepth: 256,
+  maxPathBytes: 4096,
+  maxFileBytes: 2 ** 40,
+  maxFiles: Infinity,
+  maxBytes: Infinity,
+}
+
+export function requireCount(option: string, value: number | undefined, least = 0): void {
+  if (value === undefined || (Number.isSafeInteger(value) && value >= least)) return
+  throw new SfaError('usage', `${option} must be a whole number of at least ${least}, not ${value}`)
+}
+
+export class Limits {
+  readonly #bounds = {...DEFAULTS}
+
+  constructor(options: LimitOptions & BudgetOptions) {
+    for (const bound of Object.keys(DEFAULTS) as Array<keyof Bounds>) {
+      requireCount(flagOf(bound), options[bound])
+      this.#bounds[bound] = options[bound] ?? DEFAULTS[bound]
+    }
+  }
+
+  checkEntries(count: number): void {
+    if (count > this.#bounds.maxEntries) throw this.#exceeded('maxEntries', 'There are more entries')
+  }
+
+  checkPath(path: RawPath, depth: number): void {
+    if (depth > this.#bounds.maxDepth) throw this.#exceeded('maxDepth', `${brief(path)} is deeper`)
+    if (path.length > this.#bounds.maxPathBytes) throw this.#exceeded('maxPathBytes', `${brief(path)} has more bytes`)
+  }
+
+  checkFile(path: RawPath, size: number): void {
+    if (size > this.#bounds.maxFileBytes) throw this.#exceeded('maxFileBytes', `${brief(path)} holds more bytes`)
+  }
+
+  checkTotals({files, bytes}: Totals): void {
+    if (files > this.#bounds.maxFiles) throw this.#exceeded('maxFiles', 'There are more files')
+    if (bytes > this.#bounds.maxBytes) throw this.#exceeded('maxBytes', 'There are more bytes')
+  }
+
+  #exceeded(bound: keyof Bounds, what: string): SfaError {
+    const limit = this.#bounds[bound]
+    const code = DEFAULTS[bound] === Infinity ? 'artifact-budget-exceeded' : 'limit-exceeded'
+    return new SfaError(code, `${what} than the limit of ${limit}`, {
+      details: {limit: bound, value: limit},
+      hint: `If that is intended, raise ${flagOf(bound)}.`,
+    })
+  }
+}
+
+const flagOf = (option: string): string => `--${option.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`
+
+function brief(path: RawPath): string {
+  if (path === '') return 'The file'
+  return toText(path.length > 120 ? `${path.slice(0, 120)}...` : path)
+}

@@ -1,0 +1,38 @@
+import {isUtf8} from 'node:buffer'
+import {realpathSync} from 'node:fs'
+import type {RawPath} from '../format/tree.js'
+
+const isAscii = (text: string): boolean => !/[\u0080-\uffff]/.test(text)
+
+export const toRaw = (text: string): RawPath => (isAscii(text) ? text : Buffer.from(text).toString('latin1'))
+
+/** For people and for globs. Bytes that are not UTF-8 become U+FFFD. */
+export const toText = (path: RawPath): string => (isAscii(path) ? path : Buffer.from(path, 'latin1').toString())
+
+/** For node:fs. */
+export const onDisk = (path: RawPath): string | Buffer => (isAscii(path) ? path : Buffer.from(path, 'latin1'))
+
+export const realPath = (path: RawPath): RawPath => realpathSync.native(onDisk(path), 'latin1')
+
+export function joinRaw(parent: RawPath, name: RawPath): RawPath {
+  if (parent === '' || name === '') return parent + name
+  return parent.endsWith('/') ? parent + name : `${parent}/${name}`
+}
+
+export const lastSegment = (path: string): string => path.slice(path.lastIndexOf('/') + 1)
+
+export const isWithin = (path: RawPath, directory: RawPath): boolean =>
+  `${path}/`.startsWith(joinRaw(directory, '.').slice(0, -1))
+
+/** A path in a result. */
+export interface ReportedPath {
+  path: string
+  /** The exact bytes, given only if they are not UTF-8 and `path` is therefore approximate. */
+  pathHex?: string
+}
+
+export function reportPath(path: RawPath): ReportedPath {
+  if (isAscii(path)) return {path}
+  const bytes = Buffer.from(path, 'latin1')
+  return isUtf8(bytes) ? {path: bytes.toString()} : {path: bytes.toString(), pathHex: bytes.toString('hex')}
+}

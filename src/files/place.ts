@@ -1,0 +1,65 @@
+import {linkSync, lstatSync, mkdirSync, renameSync, rmdirSync, rmSync, unlinkSync} from 'node:fs'
+import {basename, dirname, resolve} from 'node:path'
+import {SfaError} from '../format/error.js'
+import type {RawPath} from '../format/tree.js'
+import {hasErrno, ifPresent} from '../repository/disk.js'
+import {randomHex} from '../repository/hash.js'
+import {joinRaw, onDisk, realPath, toRaw, toText} from './paths.js'
+import {sortedNames} from './scan.js'
+import type {PrivatePaths} from './withheld.js'
+
+/** The real path of a destination that need not exist yet. With `follow`, its last segment may be a link too. */
+export function resolveDestination(given: string, follow: boolean, privatePaths: PrivatePaths): RawPath {
+  if (given === '') throw new SfaError('usage', 'The destination is empty')
+  const real = (path: RawPath): RawPath => ifPresent(() => realPath(path)) ?? beside(path)
+  const beside = (path: RawPath): RawPath => resolve(real(dirname(path)), basename(path))
+  const path = follow ? real(toRaw(given)) : beside(toRaw(given))
+  if (privatePaths.contains(path)) throw new SfaError('unsafe-path', `${given} is part of sfa's store or keys`)
+  return path
+}
+
+/** An unused name in the same directory, and so on the same filesystem. The directory is created if need be. */
+export function temporaryBeside(path: RawPath): RawPath {
+  const directory = dirname(path)
+  mkdirSync(onDisk(directory), {recursive: true})
+  return joinRaw(directory, `.sfa-${randomHex(6)}.tmp`)
+}
+
+export function discard(temporary: RawPath): void {
+  rmSync(onDisk(temporary), {recursive: true, force: true})
+}
+
+export function alreadyExists(path: RawPath, hint?: string): SfaError {
+  return new SfaError('destination-exists', `${toText(path)} already exists`, {details: {paths: [toText(path)]}, hint})
+}
+
+/** Moves something to a name that must be free, even against a process that takes the name at this very moment. */
+export function moveIntoPlace(temporary: RawPath, path: RawPath): void {
+  const [from, to] = [onDisk(temporary), onDisk(path)]
+  const stats = lstatSync(from)
+  if (stats.isFile() && link(temporary, path)) {
+    unlinkSync(from)
+    return
+  }
+  const existing = lstatSync(to, {throwIfNoEntry: false})
+  if (existing && !(stats.isDirectory() && existing.isDirectory())) throw alreadyExists(path)
+  try {
+    renameSync(from, to)
+  } catch (error) {
+    if (!stats.isDirectory() || !hasErrno(error, 'ENOTEMPTY', 'EEXIST')) throw error
+    // Another pull has just made the same directory, as when several artifacts are gathered at once.
+    for (const name of sortedNames(temporary)) moveIntoPlace(joinRaw(temporary, name), joinRaw(path, name))
+    rmdirSync(from)
+  }
+}
+
+/** Unlike a rename, a link never replaces. Returns false on a filesystem without hard links. */
+function link(from: RawPath, to: RawPath): boolean {
+  try {
+    linkSync(onDisk(from), onDisk(to))
+    return true
+  } catch (error) {
+    if (hasErrno(error, 'EPERM', 'ENOTSUP', 'ENOSYS')) return false
+    throw hasErrno(error, 'EEXIST') ? alreadyExists(to) : error
+  }
+}

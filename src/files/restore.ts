@@ -1,0 +1,152 @@
+import {chmodSync, ftruncateSync, utimesSync} from 'node:fs'
+import type {ChunkList} from '../format/chunk-list.js'
+import {FRAME_HEADER_BYTES, MAX_FRAME_CONTENT} from '../format/frame.js'
+import type {Link, ObjectId} from '../format/id.js'
+import type {RawPath} from '../format/tree.js'
+import {type Control, Meter} from '../repository/control.js'
+import {withFile} from '../repository/disk.js'
+import {batches, Pipeline} from '../repository/pipeline.js'
+import {isChunked, readChunkLists} from '../repository/read-objects.js'
+import type {Objects, Parcel} from '../repository/repository.js'
+import {Slots} from '../repository/slots.js'
+import {onDisk} from './paths.js'
+import type {Digest, Threads} from './threads.js'
+import {creating, damagedFile, type FileParts, fileTime, type WholeFile} from './write-jobs.js'
+
+/** How many files and chunks are requested together. Within a window, each frame is read once. */
+const WINDOW_PIECES = 32_768
+/** A large file is hashed in steps of this, as it grows without gaps. */
+const HASH_STEP = 4 * 1024 * 1024
+/** How far hashing may lag behind writing, in steps: near enough that the bytes are still in the page cache. */
+const HASH_LAG = 16
+
+/** A file to create. `name` is what messages call it. */
+export interface Target extends Link {
+  path: RawPath
+  name: RawPath
+  mode: number
+  mtime: number | undefined
+}
+
+/** A large file, whose chunks land in any order. What is hashed is read back from the file itself. */
+interface Assembly {
+  /** The lengths of the chunks that have landed beyond `contiguous`, by position. */
+  landed: Map<number, number>
+  contiguous: number
+  hashed: number
+  digest?: Digest
+}
+
+interface Piece extends Link {
+  target: Target
+  position: number
+  assembly?: Assembly
+}
+
+/** Creates new files from stored objects. Each has been checked against its id by the time this resolves. */
+export async function restore(
+  objects: Objects,
+  targets: readonly Target[],
+  threads: Threads,
+  control: Control,
+): Promise<void> {
+  const total = targets.reduce((sum, {size}) => sum + size, 0)
+  const restorer = new Restorer(threads, new Meter(control, 'restoring', 'bytes', total))
+  const lists = await readChunkLists(objects, targets.filter(isChunked))
+  for (const window of batches(pieces(targets, lists), WINDOW_PIECES)) {
+    const wanted = new Map<ObjectId, Piece[]>()
+    for (const piece of window) {
+      if (!wanted.get(piece.id)?.push(piece)) wanted.set(piece.id, [piece])
+    }
+    for await (const parcel of objects.parcels([...wanted.keys()])) await restorer.unpack(parcel, wanted)
+    for (const [piece] of wanted.values()) throw damagedFile(piece!.target.name)
+  }
+  await restorer.drain()
+}
+
+function* pieces(targets: readonly Target[], lists: Map<ObjectId, ChunkList>): Generator<Piece> {
+  for (const target of targets) {
+    if (!isChunked(target)) {
+      yield {id: target.id, size: target.size, target, position: 0}
+      continue
+    }
+    creating(target.name, () => withFile(onDisk(target.path), 'wx', (fd) => ftruncateSync(fd, target.size), 0o600))
+    const assembly: Assembly = {landed: new Map(), contiguous: 0, hashed: 0}
+    let position = 0
+    for (const {id, size} of lists.get(target.id)!) {
+      yield {id, size, target, position, assembly}
+      position += size
+    }
+  }
+}
+
+class Restorer {
+  readonly #threads: Threads
+  readonly #meter: Meter
+  readonly #slots = new Slots(FRAME_HEADER_BYTES + MAX_FRAME_CONTENT)
+  readonly #writing: Pipeline
+  readonly #hashing: Pipeline
+
+  constructor(threads: Threads, meter: Meter) {
+    this.#threads = threads
+    this.#meter = meter
+    this.#writing = new Pipeline(() => threads.depth)
+    this.#hashing = new Pipeline(() => (threads.depth > 0 ? HASH_LAG : 0))
+  }
+
+  /** Writes what the parcel holds, and takes it out of `wanted`. */
+  async unpack({frame, entries}: Parcel, wanted: Map<ObjectId, Piece[]>): Promise<void> {
+    const files: WholeFile[] = []
+    const large = new Map<Target, FileParts>()
+    const chunks: Piece[] = []
+    for (const {id, type, offset, length} of entries) {
+      for (const piece of wanted.get(id) ?? []) {
+        const {path, name, mode, mtime} = piece.target
+        if (type !== 'bytes' || length !== piece.size || frame.length > this.#slots.size) throw damagedFile(name)
+        if (!piece.assembly) {
+          files.push({path, name, id, offset, length, mode, mtime})
+          continue
+        }
+        if (!large.has(piece.target)) large.set(piece.target, {path, name, parts: []})
+        large.get(piece.target)!.parts.push({offset, length, position: piece.position})
+        chunks.push(piece)
+      }
+      wanted.delete(id)
+    }
+    const slot = this.#slots.take().subarray(0, frame.length)
+    slot.set(frame)
+    await this.#writing.add(this.#threads.run('unpack', slot, files, [...large.values()]), async () => {
+      this.#slots.release(slot)
+      for (const chunk of chunks) await this.#landed(chunk, chunk.assembly!)
+      await this.#meter.advance(files.reduce((sum, {length}) => sum + length, 0))
+    })
+  }
+
+  async drain(): Promise<void> {
+    await this.#writing.drain()
+    await this.#hashing.drain()
+  }
+
+  async #landed({target, position, size}: Piece, assembly: Assembly): Promise<void> {
+    assembly.landed.set(position, size)
+    for (let next; (next = assembly.landed.get(assembly.contiguous)); assembly.contiguous += next) {
+      assembly.landed.delete(assembly.contiguous)
+    }
+    const complete = assembly.contiguous === target.size
+    while (assembly.contiguous - assembly.hashed >= (complete ? 1 : HASH_STEP)) {
+      const start = assembly.hashed
+      const end = (assembly.hashed = Math.min(start + HASH_STEP, assembly.contiguous))
+      assembly.digest ??= this.#threads.digest()
+      await this.#hashing.add(assembly.digest.updateFromFile(target.path, start, end), () =>
+        this.#meter.advance(end - start),
+      )
+    }
+    if (complete) await this.#hashing.add(assembly.digest!.finish(), (id) => finishFile(target, id))
+  }
+}
+
+function finishFile({id, path, name, mode, mtime}: Target, actual: ObjectId): void {
+  if (actual !== id) throw damagedFile(name)
+  chmodSync(onDisk(path), mode)
+  if (mtime !== undefined) utimesSync(onDisk(path), fileTime(mtime), fileTime(mtime))
+}

@@ -1,0 +1,156 @@
+import {lstatSync, readdirSync, type Stats, statSync} from 'node:fs'
+import {SfaError} from '../format/error.js'
+import type {EntryType, RawPath} from '../format/tree.js'
+import {type Control, Meter} from '../repository/control.js'
+import {hasErrno, ifPresent} from '../repository/disk.js'
+import type {Entry} from './entry.js'
+import type {Limits} from './limits.js'
+import {joinRaw, lastSegment, onDisk, realPath, type ReportedPath, reportPath, toText} from './paths.js'
+import type {Selection, Standing} from './selection.js'
+import type {Stamp} from './stamp.js'
+import {isWithheld, type PrivatePaths} from './withheld.js'
+
+/** An entry as found on disk. Its id is empty until it has been read or recognised. */
+export interface Scanned extends Entry, Stamp {}
+
+export interface Skipped extends ReportedPath {
+  /** `withheld`: it may hold credentials. `private`: sfa's store or keys. The others cannot be stored. */
+  reason: 'withheld' | 'private' | 'socket' | 'fifo' | 'device'
+}
+
+export interface ScanOptions extends Control {
+  selection: Selection
+  limits: Limits
+  privatePaths: PrivatePaths
+  all?: boolean
+  followSymlinks?: boolean
+  /** Called for each regular file as it is found, so that work can be prepared meanwhile. */
+  onFile?: (file: Scanned) => void
+}
+
+export interface Scan {
+  entries: Scanned[]
+  skipped: Skipped[]
+}
+
+/** Lists what a push of `root`, a real path, stores. */
+export async function scan(root: RawPath, options: ScanOptions): Promise<Scan> {
+  const scanner = new Scanner(root, options)
+  await scanner.scanRoot()
+  return scanner
+}
+
+export function toScanned(path: RawPath, stats: Stats): Scanned {
+  const type = typeOf(stats)
+  const mode = type === 'symlink' ? 0o777 : stats.mode & 0o777
+  const {size, mtimeMs: mtime, ctimeMs: ctime, ino} = stats
+  return {path, type, size, id: '', mode, mtime, descendants: 0, ctime, ino}
+}
+
+function typeOf(stats: Stats): EntryType {
+  if (stats.isFile()) return stats.mode & 0o100 ? 'executable' : 'file'
+  return stats.isDirectory() ? 'directory' : 'symlink'
+}
+
+export function specialKind(stats: Stats): Skipped['reason'] | undefined {
+  if (stats.isFile() || stats.isDirectory() || stats.isSymbolicLink()) return undefined
+  if (stats.isSocket()) return 'socket'
+  return stats.isFIFO() ? 'fifo' : 'device'
+}
+
+export const sortedNames = (directory: RawPath): RawPath[] => readdirSync(onDisk(directory), 'latin1').sort()
+
+class Scanner implements Scan {
+  readonly entries: Scanned[] = []
+  readonly skipped: Skipped[] = []
+  readonly #root: RawPath
+  readonly #options: ScanOptions
+  readonly #meter: Meter
+  readonly #totals = {files: 0, bytes: 0}
+  readonly #ancestors: Stats[] = []
+
+  constructor(root: RawPath, options: ScanOptions) {
+    this.#root = root
+    this.#options = options
+    this.#meter = new Meter(options, 'scanning', 'items')
+  }
+
+  async scanRoot(): Promise<void> {
+    const {privatePaths, selection, all} = this.#options
+    const stats = statSync(onDisk(this.#root))
+    const name = lastSegment(this.#root)
+    if (privatePaths.contains(this.#root)) {
+      throw new SfaError('usage', `${toText(this.#root)} is part of sfa's store or keys, which are never pushed`)
+    }
+    if (specialKind(stats)) {
+      throw new SfaError('usage', `${toText(this.#root)} is neither a file nor a directory`, {
+        hint: 'To store a stream, pipe it to `sfa push - --name NAME`.',
+      })
+    }
+    if (isWithheld(name) && !all) this.skipped.push({...reportPath(name), reason: 'withheld'})
+    else if (stats.isDirectory()) await this.#addDirectory('', stats, selection.root)
+    else this.#add('', stats)
+  }
+
+  async #addDirectory(path: RawPath, stats: Stats, standing: Standing): Promise<void> {
+    const directory = this.#add(path, stats)
+    const count = this.entries.length
+    const absolute = joinRaw(this.#root, path)
+    this.#ancestors.push(stats)
+    for (const name of ifPresent(() => sortedNames(absolute)) ?? []) {
+      if (this.#meter.count(1)) await this.#meter.breathe()
+      const child = joinRaw(path, name)
+      const childStanding = this.#options.selection.standing(child, standing)
+      const childStats = childStanding !== 'out' && this.#admit(child, joinRaw(absolute, name), childStanding)
+      if (!childStats) continue
+      if (childStats.isDirectory()) await this.#addDirectory(child, childStats, childStanding)
+      else this.#add(child, childStats)
+    }
+    this.#ancestors.pop()
+    directory.descendants = this.entries.length - count
+    if (directory.descendants === 0 && standing === 'above' && path !== '') this.entries.pop()
+  }
+
+  /** The entry's stats if it belongs in the artifact. One that has vanished since the listing simply is not there. */
+  #admit(path: RawPath, absolute: RawPath, standing: Standing): Stats | undefined {
+    const {privatePaths, followSymlinks, all} = this.#options
+    const own = lstatSync(onDisk(absolute), {throwIfNoEntry: false})
+    const stats = own?.isSymbolicLink() && followSymlinks ? this.#follow(path, absolute, own) : own
+    if (!stats || (standing === 'above' && !stats.isDirectory())) return undefined
+    const isPrivate = privatePaths.includes(stats) || (stats !== own && privatePaths.contains(realPath(absolute)))
+    const withheld = !all && isWithheld(lastSegment(path))
+    const reason = isPrivate ? 'private' : withheld ? 'withheld' : specialKind(stats)
+    if (!reason) return stats
+    this.skipped.push({...reportPath(path), reason})
+    return undefined
+  }
+
+  /** A link that leads nowhere, or back up the tree, stays a link. */
+  #follow(path: RawPath, absolute: RawPath, link: Stats): Stats {
+    try {
+      const target = statSync(onDisk(absolute))
+      if (!this.#ancestors.some(({dev, ino}) => dev === target.dev && ino === target.ino)) return target
+    } catch (error) {
+      if (!hasErrno(error, 'ENOENT', 'ENOTDIR', 'ELOOP')) throw error
+    }
+    this.#options.onWarning?.(`${toText(path)} is stored as a link, because its target is missing or contains it.`)
+    return link
+  }
+
+  #add(path: RawPath, stats: Stats): Scanned {
+    const {limits, selection, onFile} = this.#options
+    const entry = toScanned(path, stats)
+    limits.checkPath(path, this.#ancestors.length)
+    limits.checkEntries(this.entries.length)
+    this.entries.push(entry)
+    if (path !== '') selection.noteStored(path)
+    if (entry.type !== 'directory') this.#totals.files++
+    if (stats.isFile()) {
+      limits.checkFile(path, entry.size)
+      this.#totals.bytes += entry.size
+      onFile?.(entry)
+    }
+    limits.checkTotals(this.#totals)
+    return entry
+  }
+}

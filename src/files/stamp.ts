@@ -1,0 +1,34 @@
+import type {Stats} from 'node:fs'
+import {setTimeout} from 'node:timers/promises'
+
+/** Linux stamps files from a clock that ticks every 10 ms at the slowest. */
+const TICK_MS = 20
+/** FAT's resolution, assumed for any time without a fraction. */
+const COARSE_TICK_MS = 2000
+
+/** What changes when a file's content does. */
+export interface Stamp {
+  size: number
+  mtime: number
+  ctime: number
+  ino: number
+}
+
+export function stampOf({size, mtimeMs, ctimeMs, ino}: Stats): Stamp {
+  return {size, mtime: mtimeMs, ctime: ctimeMs, ino}
+}
+
+export function isSameStamp(a: Stamp, b: Stamp): boolean {
+  return a.size === b.size && a.mtime === b.mtime && a.ctime === b.ctime && a.ino === b.ino
+}
+
+/** A write within the same tick as the last would leave the stamp as it is, so reading waits for that tick to end. */
+export async function outlastTick(ctime: number): Promise<void> {
+  const remaining = Math.min(TICK_MS, ctime + TICK_MS - Date.now())
+  if (remaining > 0) await setTimeout(remaining + 1)
+}
+
+/** Whether any write after `readAt` is sure to change the stamp. */
+export function isSettled({ctime}: Stamp, readAt: number): boolean {
+  return ctime + (ctime % 1000 === 0 ? COARSE_TICK_MS : TICK_MS) <= readAt
+}

@@ -1,0 +1,16 @@
+// The program of a worker thread.
+import {parentPort} from 'node:worker_threads'
+import {toSfaError} from '../format/error.js'
+import {type JobReply, type JobRequest, runJob} from './jobs.js'
+
+const reply = (message: JobReply): void => parentPort!.postMessage(message)
+
+parentPort!.on('message', ({serial, name, input}: JobRequest) => {
+  runJob(name, input).then(
+    (output) => reply({serial, output}),
+    (cause: unknown) => {
+      const {code, message, hint, details} = toSfaError(cause)
+      reply({serial, error: {code, message, hint, details}})
+    },
+  )
+})

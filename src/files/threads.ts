@@ -1,0 +1,135 @@
+import {availableParallelism} from 'node:os'
+import {Worker} from 'node:worker_threads'
+import {SfaError} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import type {RawPath} from '../format/tree.js'
+import type {Sealer} from '../repository/repository.js'
+import {type JobInput, type JobName, type JobOutput, type JobReply, type JobRequest, runJob} from './jobs.js'
+import {requireCount} from './limits.js'
+
+/** A thread takes about as long to start as this much takes to compress. */
+const BYTES_PER_THREAD = 4 * 1024 * 1024
+/** Opening, reading and closing a file costs about as much as this many of its bytes. */
+const BYTES_PER_FILE = 4096
+/** The calling thread hands out all the work, and cannot keep more than this busy. */
+const MAX_THREADS = 16
+/** A small young generation has buffers collected promptly, which is what bounds a thread's memory. */
+const YOUNG_GENERATION_MB = 6
+
+export interface ThreadOptions {
+  /** How many threads may hash and compress. Default: one for each core. With 1, none is started. */
+  threads?: number
+}
+
+/** The SHA-256 of a stream, computed on one thread while others do the rest. */
+export interface Digest {
+  update(sharedBytes: Uint8Array): Promise<void>
+  updateFromFile(path: RawPath, start: number, end: number): Promise<void>
+  finish(): Promise<ObjectId>
+}
+
+let serials = 0
+
+class Thread {
+  readonly #worker: Worker
+  readonly #waiting = new Map<number, {resolve: (output: unknown) => void; reject: (error: Error) => void}>()
+  #failure: Error | undefined
+
+  constructor() {
+    this.#worker = new Worker(new URL(import.meta.resolve('#thread')), {
+      execArgv: [],
+      resourceLimits: {maxYoungGenerationSizeMb: YOUNG_GENERATION_MB},
+    })
+    this.#worker.on('message', ({serial, output, error}: JobReply) => {
+      const waiter = this.#waiting.get(serial)
+      this.#waiting.delete(serial)
+      if (error) waiter?.reject(new SfaError(error.code, error.message, error))
+      else waiter?.resolve(output)
+    })
+    this.#worker.on('error', (error) => this.#fail(error))
+    this.#worker.on('exit', () => this.#fail(new SfaError('internal', 'A thread ended before its work did')))
+  }
+
+  get load(): number {
+    return this.#waiting.size
+  }
+
+  run(name: JobName, input: unknown[]): Promise<unknown> {
+    if (this.#failure) return Promise.reject(this.#failure)
+    const serial = serials++
+    this.#worker.postMessage({serial, name, input} satisfies JobRequest)
+    return new Promise((resolve, reject) => this.#waiting.set(serial, {resolve, reject}))
+  }
+
+  async stop(): Promise<void> {
+    await this.#worker.terminate()
+  }
+
+  #fail(error: Error): void {
+    this.#failure ??= error
+    for (const {reject} of this.#waiting.values()) reject(error)
+    this.#waiting.clear()
+  }
+}
+
+/** Runs jobs on the calling thread until enough work is expected to pay for starting others. */
+export class Threads implements Sealer {
+  readonly #limit: number
+  readonly #threads: Thread[] = []
+  #expected = 0
+
+  constructor({threads}: ThreadOptions) {
+    requireCount('--threads', threads, 1)
+    this.#limit = Math.min(threads ?? availableParallelism(), MAX_THREADS)
+  }
+
+  /** Enough jobs under way that no thread waits for the calling one. */
+  get depth(): number {
+    return 3 * this.#threads.length
+  }
+
+  /** Announces a file that will be worked on. */
+  expect(bytes: number): void {
+    this.#expected += bytes + BYTES_PER_FILE
+    const wanted = Math.min(this.#limit, Math.floor(this.#expected / BYTES_PER_THREAD))
+    while (wanted > 1 && this.#threads.length < wanted) this.#threads.push(new Thread())
+  }
+
+  run<Name extends JobName>(name: Name, ...input: JobInput<Name>): Promise<JobOutput<Name>> {
+    return runOn(this.#idlest(), name, ...input)
+  }
+
+  seal(frame: Uint8Array, compress: boolean): Promise<number> {
+    return this.run('sealFrame', frame, compress)
+  }
+
+  digest(): Digest {
+    const thread = this.#idlest()
+    const key = serials++
+    return {
+      update: (bytes) => runOn(thread, 'digestBytes', key, bytes),
+      updateFromFile: (path, start, end) => runOn(thread, 'digestFile', key, path, start, end),
+      finish: () => runOn(thread, 'finishDigest', key),
+    }
+  }
+
+  /** Once this resolves, no job is running. */
+  async close(): Promise<void> {
+    await Promise.all(this.#threads.splice(0).map((thread) => thread.stop()))
+  }
+
+  #idlest(): Thread | undefined {
+    return this.#threads.reduce<Thread | undefined>(
+      (best, next) => (best && best.load <= next.load ? best : next),
+      undefined,
+    )
+  }
+}
+
+function runOn<Name extends JobName>(
+  thread: Thread | undefined,
+  name: Name,
+  ...input: JobInput<Name>
+): Promise<JobOutput<Name>> {
+  return (thread ? thread.run(name, input) : runJob(name, input)) as Promise<JobOutput<Name>>
+}

@@ -1,0 +1,34 @@
+import {lstatSync} from 'node:fs'
+import {open, rename, writeFile} from 'node:fs/promises'
+import {toSfaError} from '../format/error.js'
+import {onDisk} from './paths.js'
+import {alreadyExists, discard, moveIntoPlace, resolveDestination, temporaryBeside} from './place.js'
+import type {PrivatePaths} from './withheld.js'
+
+/** Writes a stream to a file that gets its name only once it is complete and synced. Returns its size. */
+export async function writeWholeFile(
+  output: string,
+  content: AsyncIterable<Uint8Array>,
+  {privatePaths, overwrite = false}: {privatePaths: PrivatePaths; overwrite?: boolean},
+): Promise<number> {
+  const path = resolveDestination(output, false, privatePaths)
+  const existing = lstatSync(onDisk(path), {throwIfNoEntry: false})
+  if (existing && !(overwrite && existing.isFile())) throw alreadyExists(path, 'Choose another name, or remove it.')
+  const temporary = temporaryBeside(path)
+  try {
+    const handle = await open(onDisk(temporary), 'wx')
+    try {
+      await writeFile(handle, content)
+      await handle.datasync()
+    } finally {
+      await handle.close()
+    }
+    const {size} = lstatSync(onDisk(temporary))
+    if (overwrite) await rename(onDisk(temporary), onDisk(path))
+    else moveIntoPlace(temporary, path)
+    return size
+  } catch (error) {
+    discard(temporary)
+    throw toSfaError(error, output)
+  }
+}

@@ -1,0 +1,100 @@
+import {fchmodSync, futimesSync} from 'node:fs'
+import {MAX_CHUNK} from '../format/chunker.js'
+import {corrupt, hasCode, SfaError} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import type {RawPath} from '../format/tree.js'
+import {hasErrno, withFile, writeFully} from '../repository/disk.js'
+import {frameContent} from '../repository/frames.js'
+import {sha256} from '../repository/hash.js'
+import {onDisk, toText} from './paths.js'
+
+const ZEROS = new Uint8Array(MAX_CHUNK)
+
+/** A small file to create from one entry of a frame. */
+export interface WholeFile {
+  /** Where it is written, and what it is called in messages. */
+  path: RawPath
+  name: RawPath
+  id: ObjectId
+  offset: number
+  length: number
+  mode: number
+  mtime: number | undefined
+}
+
+/** The chunks that one frame holds of a large file, which already exists at its full size. */
+export interface FileParts {
+  path: RawPath
+  name: RawPath
+  parts: Array<{offset: number; length: number; position: number}>
+}
+
+export function damagedFile(name: RawPath): SfaError {
+  const path = toText(name)
+  return corrupt(`The stored content of ${path === '' ? 'the file' : path} is damaged or missing`, {path})
+}
+
+/** Names in a tree differ, so if one is taken in a fresh directory, the filesystem equates it with another. */
+export function conflated(name: RawPath): SfaError {
+  const path = toText(name)
+  return new SfaError('destination-exists', `The destination cannot tell ${path} from another name beside it`, {
+    details: {paths: [path]},
+    hint: 'Its filesystem ignores letter case or Unicode form. Pull to one that does not.',
+  })
+}
+
+/** As node:fs takes it: text, since it reads a negative number as "now", and mid-microsecond, since it truncates. */
+export const fileTime = (mtime: number): string => String((mtime + (mtime < 0 ? -0.0005 : 0.0005)) / 1000)
+
+/** Small files are checked here. A large one is checked as a whole by whoever assembles it. */
+export async function unpack(
+  frame: Uint8Array,
+  files: readonly WholeFile[],
+  large: readonly FileParts[],
+): Promise<void> {
+  const content = await frameContent(frame).catch((error: unknown) => {
+    throw hasCode(error, 'corrupt') ? damagedFile((files[0] ?? large[0]!).name) : error
+  })
+  let checked: ObjectId | undefined
+  for (const file of files) {
+    const bytes = content.subarray(file.offset, file.offset + file.length)
+    if (file.id !== checked && sha256(bytes) !== file.id) throw damagedFile(file.name)
+    checked = file.id
+    createFile(file, bytes)
+  }
+  for (const {path, parts} of large) withFile(onDisk(path), 'r+', (fd) => writeParts(fd, content, parts))
+}
+
+function createFile({path, name, mode, mtime}: WholeFile, bytes: Uint8Array): void {
+  const fill = (fd: number): void => {
+    writeFully(fd, bytes, 0)
+    fchmodSync(fd, mode)
+    if (mtime !== undefined) futimesSync(fd, fileTime(mtime), fileTime(mtime))
+  }
+  creating(name, () => withFile(onDisk(path), 'wx', fill, 0o600))
+}
+
+export function creating(name: RawPath, create: () => void): void {
+  try {
+    create()
+  } catch (error) {
+    throw hasErrno(error, 'EEXIST') ? conflated(name) : error
+  }
+}
+
+/** Joins neighbouring chunks into one write, and leaves a hole for each chunk of zeros. */
+function writeParts(fd: number, content: Uint8Array, parts: FileParts['parts']): void {
+  let run = {offset: 0, length: 0, position: 0}
+  const flush = (): void => writeFully(fd, content.subarray(run.offset, run.offset + run.length), run.position)
+  for (const part of parts) {
+    const bytes = content.subarray(part.offset, part.offset + part.length)
+    if (Buffer.compare(bytes, ZEROS.subarray(0, bytes.length)) === 0) continue
+    if (part.offset === run.offset + run.length && part.position === run.position + run.length) {
+      run.length += part.length
+    } else {
+      flush()
+      run = {...part}
+    }
+  }
+  flush()
+}

@@ -1,0 +1,27 @@
+import {encodeAttributes} from '../format/attributes.js'
+import type {Link} from '../format/id.js'
+import {encodeTree} from '../format/tree.js'
+import type {ObjectSink} from '../repository/repository.js'
+import {type Hashed, hashObject, writeObjects} from '../repository/write-objects.js'
+import {childrenOf, type Entry} from './entry.js'
+import {lastSegment} from './paths.js'
+
+/** Stores the trees and attributes of a listing whose files have ids, gives the directories theirs, and returns the attributes. */
+export async function writeTrees(sink: ObjectSink, entries: readonly Entry[]): Promise<Link> {
+  const objects: Hashed[] = []
+  for (let index = entries.length - 1; index >= 0; index--) {
+    const directory = entries[index]!
+    if (directory.type !== 'directory') continue
+    const children = Array.from(childrenOf(entries, index), (child) => {
+      const {path, type, size, id} = entries[child]!
+      return {name: lastSegment(path), type, size, id}
+    })
+    const tree = hashObject(encodeTree(children))
+    directory.id = tree.id
+    directory.size = tree.size
+    objects.push(tree)
+  }
+  const attributes = hashObject(encodeAttributes(entries))
+  await writeObjects(sink, [...objects, attributes], 'structure')
+  return {id: attributes.id, size: attributes.size}
+}
