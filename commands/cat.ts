@@ -1,0 +1,21 @@
+import {SfaCommand} from '../src/cli/command.js'
+import {REF, requiredArg} from '../src/cli/flags.js'
+import {cat, SfaError} from '../src/index.js'
+
+export default class Cat extends SfaCommand {
+  static override summary = "Write one file's exact bytes to stdout."
+  static override examples = ['sfa cat web/build:index.html', 'sfa cat db.sql@7 | psql app']
+  static override args = {ref: requiredArg(`${REF}, with :PATH for a file in a directory`)}
+
+  async run(): Promise<void> {
+    const {args, flags} = await this.parse(Cat)
+    await this.perform(flags, async (repository, options) => {
+      // A bar would be drawn into the text.
+      const onProgress = process.stdout.isTTY ? undefined : options.onProgress
+      for await (const bytes of cat(repository, args.ref, {...options, onProgress})) {
+        if (flags.json) throw new SfaError('usage', 'cat prints bytes, not JSON', {hint: 'Use `sfa download --json`.'})
+        await this.emit(bytes)
+      }
+    })
+  }
+}

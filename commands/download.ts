@@ -1,0 +1,27 @@
+import {Flags} from '@oclif/core'
+import {SfaCommand} from '../src/cli/command.js'
+import {limitFlags, REF, requiredArg, threadFlags} from '../src/cli/flags.js'
+import {versionLabel} from '../src/cli/text.js'
+import {formatSize} from '../src/cli/units.js'
+import {download} from '../src/index.js'
+
+export default class Download extends SfaCommand {
+  static override summary = 'Write one file, verified, to a path that does not exist yet.'
+  static override examples = ['sfa download web/build:app.zip --output app.zip']
+  static override args = {ref: requiredArg(`${REF}, with :PATH for a file in a directory`)}
+  static override flags = {
+    output: Flags.string({char: 'o', helpValue: 'FILE', required: true, summary: 'The file to create.'}),
+    ...limitFlags,
+    ...threadFlags,
+  }
+
+  async run(): Promise<void> {
+    const {args, flags} = await this.parse(Download)
+    const result = await this.perform(flags, (repository, options) =>
+      download(repository, args.ref, flags.output, options),
+    )
+    await this.report(flags, result, () => [
+      `Wrote ${flags.output} from ${versionLabel(result)}: ${formatSize(result.bytes)}`,
+    ])
+  }
+}

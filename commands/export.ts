@@ -1,0 +1,35 @@
+import {Flags} from '@oclif/core'
+import {SfaCommand} from '../src/cli/command.js'
+import {limitFlags, REF, requiredArg, switchFlag} from '../src/cli/flags.js'
+import {amount, versionLabel} from '../src/cli/text.js'
+import {exportTar, SfaError} from '../src/index.js'
+
+export default class Export extends SfaCommand {
+  static override summary = 'Write an artifact as a tar, readable without sfa.'
+  static override description = 'The same content and permissions give the same tar, byte for byte.'
+  static override examples = [
+    'sfa export pin/release --output release.tar',
+    'sfa export web/build --output - | gzip > build.tar.gz',
+  ]
+  static override args = {ref: requiredArg(`${REF}, with :PATH for a part`)}
+  static override flags = {
+    output: Flags.string({
+      char: 'o',
+      helpValue: 'FILE',
+      required: true,
+      summary: 'The file to create, or - for stdout.',
+    }),
+    overwrite: switchFlag('Replace FILE if it exists.'),
+    mtimes: switchFlag('Give entries their modification times instead of zero.'),
+    ...limitFlags,
+  }
+
+  async run(): Promise<void> {
+    const {args, flags} = await this.parse(Export)
+    const output = flags.output === '-' ? this.emit : flags.output
+    if (output === this.emit && flags.json) throw new SfaError('usage', 'The tar and --json cannot both go to stdout')
+    const result = await this.perform(flags, (repository, options) => exportTar(repository, args.ref, output, options))
+    if (output === this.emit) return
+    await this.report(flags, result, () => [`Exported ${versionLabel(result)} to ${flags.output}: ${amount(result)}`])
+  }
+}

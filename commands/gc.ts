@@ -1,0 +1,43 @@
+import {SfaCommand} from '../src/cli/command.js'
+import {sizeFlag, switchFlag} from '../src/cli/flags.js'
+import {count, table, versionLabel} from '../src/cli/text.js'
+import {formatSize} from '../src/cli/units.js'
+import {gc} from '../src/index.js'
+
+const REMOVED = {
+  ttl: 'its ttl has passed',
+  policy: 'no rule for its name keeps it',
+  'max-size': 'evicted for --max-size',
+}
+const KEPT = {
+  pinned: 'it is pinned',
+  ttl: 'its ttl has not passed',
+  'keep-last': 'within --keep-last',
+  'keep-for': 'within --keep-for',
+  'no-rule': 'it has no ttl and no rule',
+}
+
+export default class Gc extends SfaCommand {
+  static override summary = 'Drop expired versions and free the bytes that nothing needs.'
+  static override description = 'It is safe to run beside pushes and pulls.'
+  static override examples = ['sfa gc --dry-run', 'sfa gc --max-size 20GiB', 'sfa rm leaked@4 && sfa gc --compact']
+  static override flags = {
+    'max-size': sizeFlag({summary: 'Also evict the oldest unpinned versions until the packs fit in this.'}),
+    compact: switchFlag('Leave no dead byte on disk, as after a leaked secret.'),
+    'dry-run': switchFlag('Say what would go, what would stay and why, and change nothing.'),
+  }
+
+  async run(): Promise<void> {
+    const {flags} = await this.parse(Gc)
+    const result = await this.perform(flags, gc)
+    const {removed, kept, freedBytes} = result
+    const [versions, size] = [count(removed.length, 'version'), formatSize(freedBytes)]
+    await this.report(flags, result, () => [
+      ...table([
+        ...removed.map((version) => [kept ? 'remove' : 'removed', versionLabel(version), REMOVED[version.reason]]),
+        ...(kept ?? []).map((version) => ['keep', versionLabel(version), KEPT[version.reason]]),
+      ]),
+      kept ? `Would remove ${versions} and free about ${size}` : `Removed ${versions} and freed ${size}`,
+    ])
+  }
+}

@@ -1,0 +1,40 @@
+import {Flags} from '@oclif/core'
+import {LIST_STATES} from '../src/artifacts/list.js'
+import {SfaCommand} from '../src/cli/command.js'
+import {countFlag, optionalArg, parseLabels, repeatedFlag, textFlag} from '../src/cli/flags.js'
+import {printNotes} from '../src/cli/output.js'
+import {shortId, shortTime, table, versionLabel} from '../src/cli/text.js'
+import {formatSize} from '../src/cli/units.js'
+import {type Artifact, list} from '../src/index.js'
+
+export default class List extends SfaCommand {
+  static override summary = 'List versions, newest first.'
+  static override examples = ['sfa list', "sfa list 'web/*' --label branch=main --limit 20"]
+  static override args = {glob: optionalArg('Only names that match')}
+  static override flags = {
+    worker: textFlag('TEXT', 'Only those from this worker.'),
+    task: textFlag('TEXT', 'Only those of this task.'),
+    owner: textFlag('TEXT', 'Only those with this owner.'),
+    label: repeatedFlag('K=V', 'Only those with this label. Repeatable.'),
+    state: Flags.option({options: LIST_STATES})({summary: 'Only those in this state.'}),
+    limit: countFlag({summary: 'Show at most this many.'}),
+    after: textFlag('NEXT', 'Continue where an earlier page ended.'),
+  }
+
+  async run(): Promise<void> {
+    const {args, flags} = await this.parse(List)
+    const filter = {glob: args.glob, labels: parseLabels(flags.label)}
+    const result = await this.perform(flags, (repository, options) => list(repository, {...options, ...filter}))
+    const rows = result.artifacts.map(row)
+    const header = ['VERSION', 'ID', 'FILES', 'SIZE', 'CREATED', 'KEPT']
+    await this.report(flags, result, () => (rows.length > 0 ? table([header, ...rows], [2, 3]) : []))
+    if (result.next && !flags.json) await printNotes(`For more, add --after ${result.next}`)
+  }
+}
+
+function row(artifact: Artifact): string[] {
+  const {id, files, bytes, createdAt, expiresAt, pins} = artifact
+  const kept =
+    pins.length > 0 ? pins.map((label) => `pin/${label}`).join(' ') : expiresAt ? `until ${shortTime(expiresAt)}` : ''
+  return [versionLabel(artifact), shortId(id), String(files), formatSize(bytes), shortTime(createdAt), kept]
+}

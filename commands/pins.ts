@@ -1,0 +1,15 @@
+import {SfaCommand} from '../src/cli/command.js'
+import {shortId, table, versionLabel} from '../src/cli/text.js'
+import {listPins} from '../src/index.js'
+
+export default class Pins extends SfaCommand {
+  static override summary = 'List the pins.'
+  static override examples = ['sfa pins', 'sfa pins --json']
+
+  async run(): Promise<void> {
+    const {flags} = await this.parse(Pins)
+    const result = await this.perform(flags, listPins)
+    const rows = result.pins.map((pin) => [pin.label, versionLabel(pin), shortId(pin.id)])
+    await this.report(flags, result, () => (rows.length > 0 ? table([['LABEL', 'VERSION', 'ID'], ...rows]) : []))
+  }
+}

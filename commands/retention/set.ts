@@ -1,0 +1,25 @@
+import {SfaCommand} from '../../src/cli/command.js'
+import {countFlag, durationFlag, requiredArg} from '../../src/cli/flags.js'
+import {ruleText} from '../../src/cli/text.js'
+import {setRetention} from '../../src/index.js'
+
+export default class RetentionSet extends SfaCommand {
+  static override summary = 'Say which versions of matching names gc keeps.'
+  static override description =
+    'Versions are counted for each name. Pins outrank ttl, ttl outranks rules, and any matching rule that keeps a version wins.'
+  static override examples = [
+    "sfa retention set 'pr/**' --keep-for 7d",
+    'sfa retention set nightly --keep-last 10 --keep-for 30d',
+  ]
+  static override args = {glob: requiredArg('The names that the rule is for')}
+  static override flags = {
+    'keep-last': countFlag({summary: 'Keep this many of the newest versions.'}),
+    'keep-for': durationFlag({summary: 'Keep versions younger than this.'}),
+  }
+
+  async run(): Promise<void> {
+    const {args, flags} = await this.parse(RetentionSet)
+    const rule = await this.perform(flags, (repository, options) => setRetention(repository, args.glob, options))
+    await this.report(flags, rule, () => [`Set the rule for ${rule.glob}: ${ruleText(rule)}`])
+  }
+}

@@ -1,0 +1,29 @@
+import {SfaCommand} from '../src/cli/command.js'
+import {optionalArg, REF} from '../src/cli/flags.js'
+import {count, versionLabel} from '../src/cli/text.js'
+import {SfaError, verify} from '../src/index.js'
+
+export default class Verify extends SfaCommand {
+  static override summary = 'Reread every byte and name what is damaged. Changes nothing.'
+  static override examples = ['sfa verify', 'sfa verify pin/release']
+  static override args = {ref: optionalArg(`Only this artifact: ${REF}`)}
+
+  async run(): Promise<void> {
+    const {args, flags} = await this.parse(Verify)
+    const result = await this.perform(flags, (repository, options) => verify(repository, {...options, ref: args.ref}))
+    const {ok, checked, damaged, faults} = result
+    if (ok) return this.report(flags, result, () => [`Verified ${count(checked, 'artifact')}: no damage`])
+
+    const lines = [
+      ...faults.map(({file, message}) => `damaged ${file}: ${message}`),
+      ...damaged.flatMap((artifact) => [
+        `damaged ${versionLabel(artifact)}: ${artifact.message}`,
+        ...artifact.files.map((path) => `damaged ${versionLabel(artifact)}:${path}`),
+      ]),
+    ]
+    const message = `Found damage in ${damaged.length} of ${count(checked, 'artifact')} and in ${count(faults.length, 'store file')}`
+    const hint =
+      'Restore damaged packs or the journal from a backup, or remove the damaged versions and run `sfa gc --compact`. `sfa reindex` mends the index.'
+    await this.reportDamage(flags, result, lines, new SfaError('corrupt', message, {hint}))
+  }
+}

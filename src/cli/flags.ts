@@ -1,0 +1,54 @@
+import {Args, Flags} from '@oclif/core'
+import {SfaError} from '../format/error.js'
+import {parseCount, parseDuration, parseSize} from './units.js'
+
+type CamelCase<Name> = Name extends `${infer Head}-${infer Tail}` ? `${Head}${Capitalize<CamelCase<Tail>>}` : Name
+export type Options<Parsed> = {[Name in keyof Parsed as CamelCase<Name>]: Parsed[Name]}
+
+/** Flags are named as the library's options are, with dashes for capitals. */
+export function toOptions<Parsed extends object>(flags: Parsed): Options<Parsed> {
+  const camelCase = (name: string): string => name.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase())
+  return Object.fromEntries(Object.entries(flags).map(([name, value]) => [camelCase(name), value])) as Options<Parsed>
+}
+
+/** oclif would otherwise take a missing argument from stdin. */
+export const requiredArg = (description: string) => Args.string({description, required: true, ignoreStdin: true})
+export const optionalArg = (description: string) => Args.string({description, ignoreStdin: true})
+
+export const REF = 'NAME, NAME@N, pin/LABEL or an artifact id'
+
+const numeric = (helpValue: string, parse: (text: string) => number) =>
+  Flags.custom<number>({helpValue, parse: (text) => Promise.resolve(parse(text))})
+
+export const countFlag = numeric('N', parseCount)
+export const sizeFlag = numeric('SIZE', parseSize)
+export const durationFlag = numeric('DURATION', parseDuration)
+
+export const switchFlag = (summary: string) => Flags.boolean({summary})
+export const textFlag = (helpValue: string, summary: string) => Flags.string({helpValue, summary})
+export const repeatedFlag = (helpValue: string, summary: string) =>
+  Flags.string({helpValue, summary, multiple: true, multipleNonGreedy: true})
+
+const helpGroup = 'LIMIT'
+
+export const limitFlags = {
+  'max-entries': countFlag({helpGroup, summary: 'Most files, links and directories (default 5000000).'}),
+  'max-depth': countFlag({helpGroup, summary: 'Most segments in a path (default 256).'}),
+  'max-path-bytes': sizeFlag({helpGroup, summary: 'Longest path (default 4096).'}),
+  'max-file-bytes': sizeFlag({helpGroup, summary: 'Largest file (default 1TiB).'}),
+}
+
+export const threadFlags = {
+  threads: countFlag({helpGroup, summary: 'Most threads to work on (default: one for each core).'}),
+}
+
+export function parseLabels(pairs: readonly string[] = []): Record<string, string> {
+  const labels = new Map<string, string>()
+  for (const pair of pairs) {
+    const [, key, value] = /^([^=]+)=(.*)$/s.exec(pair) ?? []
+    if (key === undefined || value === undefined) throw new SfaError('usage', `A label is KEY=VALUE, not "${pair}"`)
+    if ((labels.get(key) ?? value) !== value) throw new SfaError('usage', `The label ${key} is given two values`)
+    labels.set(key, value)
+  }
+  return Object.fromEntries(labels)
+}

@@ -1,0 +1,49 @@
+import {fstatSync, writeFileSync} from 'node:fs'
+import {toSfaError} from '../format/error.js'
+import {batches} from '../repository/pipeline.js'
+
+/** Control characters, direction overrides, and the markers that CI runners obey anywhere in a log line. */
+const UNSAFE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]|(?<=##|##vso)\[/gu
+const LINES_PER_WRITE = 1000
+
+/** Whoever was reading stdout has stopped. */
+export class ClosedPipe extends Error {}
+
+/** Failed writes are handled where they are made. oclif's own listener would crash the process. */
+export function takeOverStreams(): void {
+  for (const stream of [process.stdout, process.stderr]) stream.removeAllListeners('error').on('error', () => undefined)
+}
+
+const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
+
+/** Makes text inert for a terminal or a CI log. It then fits on one line. */
+export const inert = (text: string): string => text.replace(UNSAFE, escape)
+
+export async function writeOut(data: string | Uint8Array): Promise<void> {
+  try {
+    // Node's stream for a file takes a short write, as on a full disk, for a complete one.
+    if (fstatSync(1).isFile()) writeFileSync(1, data)
+    else await write(process.stdout, data)
+  } catch (error) {
+    throw (error as NodeJS.ErrnoException).code === 'EPIPE' ? new ClosedPipe() : toSfaError(error, 'standard output')
+  }
+}
+
+export async function printLines(lines: Iterable<string>): Promise<void> {
+  for (const batch of batches(lines, LINES_PER_WRITE)) await writeOut(`${batch.map(inert).join('\n')}\n`)
+}
+
+export function printJson(document: unknown): Promise<void> {
+  const json = JSON.stringify(document, undefined, process.stdout.isTTY ? 2 : undefined)
+  // Inside strings, JSON has already escaped every newline.
+  return writeOut(`${json.replace(UNSAFE, (character) => (character === '\n' ? character : escape(character)))}\n`)
+}
+
+/** Writes lines to stderr. That nobody reads them is no reason to fail. */
+export async function printNotes(...lines: string[]): Promise<void> {
+  await write(process.stderr, lines.map((line) => `${inert(line)}\n`).join('')).catch(() => undefined)
+}
+
+function write(stream: NodeJS.WriteStream, data: string | Uint8Array): Promise<void> {
+  return new Promise((resolve, reject) => stream.write(data, (error) => (error ? reject(error) : resolve())))
+}

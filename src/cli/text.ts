@@ -1,0 +1,36 @@
+import type {RetentionRule} from '../index.js'
+import {inert} from './output.js'
+import {formatDuration, formatSize} from './units.js'
+
+export const count = (number: number, noun: string): string =>
+  `${String(number).replace(/\B(?=(\d{3})+$)/g, ',')} ${noun}${number === 1 ? '' : 's'}`
+
+export const versionLabel = ({name, version}: {name: string; version: number}): string => `${name}@${version}`
+
+/** Short, and usable as a REF. */
+export const shortId = (id: string): string => `sha256:${id.slice(0, 12)}`
+
+export const amount = ({files, bytes}: {files: number; bytes: number}): string =>
+  `${count(files, 'file')}, ${formatSize(bytes)}`
+
+export const shortTime = (iso: string): string => `${iso.slice(0, 10)} ${iso.slice(11, 16)}Z`
+
+/** Aligns rows in columns. Those whose indices are in `right` are aligned to the right. */
+export function table(rows: ReadonlyArray<readonly string[]>, right: readonly number[] = []): string[] {
+  const cells = rows.map((row) => row.map(inert))
+  const widths = (cells[0] ?? []).map((_, i) => cells.reduce((widest, row) => Math.max(widest, row[i]!.length), 0))
+  const pad = (cell: string, i: number, row: string[]): string =>
+    right.includes(i) ? cell.padStart(widths[i]!) : row.slice(i + 1).some(Boolean) ? cell.padEnd(widths[i]!) : cell
+  return cells.map((row) =>
+    row
+      .slice(0, row.findLastIndex(Boolean) + 1)
+      .map(pad)
+      .join('  '),
+  )
+}
+
+export function ruleText({keepLast, keepFor}: RetentionRule): string {
+  const last = keepLast === null ? [] : [`the last ${keepLast}`]
+  const young = keepFor === null ? [] : [`those younger than ${formatDuration(keepFor)}`]
+  return `keep ${[...last, ...young].join(' and ')}`
+}

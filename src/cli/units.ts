@@ -1,0 +1,50 @@
+import {SfaError} from '../format/error.js'
+
+const PREFIXES = 'kmgtp'
+const DURATION_UNITS = {w: 604_800_000, d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1}
+
+export function parseCount(text: string): number {
+  if (/^\d{1,15}$/.test(text.trim())) return Number(text)
+  throw new SfaError('usage', `"${text}" is not a whole number`)
+}
+
+/** `K`, `M`, `G` and `KB`, `MB`, `GB` are powers of 1000; `KiB`, `MiB`, `GiB` are powers of 1024. */
+export function parseSize(text: string): number {
+  const match = /^(\d+(?:\.\d+)?) *(?:([kmgtp])(i?))?b?$/.exec(text.trim().toLowerCase())
+  const [, number, prefix, binary] = match ?? []
+  const bytes = Number(number) * (binary ? 1024 : 1000) ** (prefix ? PREFIXES.indexOf(prefix) + 1 : 0)
+  if (Number.isSafeInteger(prefix ? Math.round(bytes) : bytes)) return Math.round(bytes)
+  throw new SfaError('usage', `"${text}" is not a size`, {hint: 'Write it like 4096, 500M, 2GiB or "1.5 gb".'})
+}
+
+/** In milliseconds. An upper-case `M` is refused, because it means months to some tools and minutes to others. */
+export function parseDuration(text: string): number {
+  const part = /(\d+(?:\.\d+)?) *(ms|[wdhms]) */giy
+  const trimmed = text.trim()
+  const parts = [...trimmed.matchAll(part)]
+  if (
+    parts.length === 0 ||
+    parts.map(([whole]) => whole).join('') !== trimmed ||
+    parts.some(([, , unit]) => unit === 'M')
+  ) {
+    throw new SfaError('usage', `"${text}" is not a duration`, {
+      hint: 'Give a unit (s, m, h, d or w), as in 90s, 6h or 14d.',
+    })
+  }
+  const lengths = parts.map(([, number, unit]) => Number(number) * DURATION_UNITS[unit!.toLowerCase() as 's'])
+  return Math.round(lengths.reduce((sum, length) => sum + length))
+}
+
+export function formatSize(bytes: number): string {
+  if (bytes < 1000) return `${bytes} B`
+  const power = Math.min(PREFIXES.length, Math.floor(Math.log10(bytes * 1.00005) / 3))
+  return `${(bytes / 1000 ** power).toFixed(1)} ${power === 1 ? 'k' : PREFIXES[power - 1]!.toUpperCase()}B`
+}
+
+/** In the largest unit that is exact, so that it reads back as the same duration. */
+export function formatDuration(milliseconds: number): string {
+  const [unit, length] = Object.entries(DURATION_UNITS).find(
+    ([name, size]) => name !== 'w' && milliseconds % size === 0,
+  )!
+  return `${milliseconds / length}${unit}`
+}

@@ -1,0 +1,60 @@
+// Runs each test file in its own process. uvu alone exits 0 for a throwing hook, a missing `run`, a stray `only` or an
+// empty directory, so here every declared test must be accounted for.
+//
+//   node test/run.js [--slow] [--no-skips] [PART OF A PATH]...
+import {spawn} from 'node:child_process'
+import {once} from 'node:events'
+import {readdirSync} from 'node:fs'
+import {availableParallelism} from 'node:os'
+import {join} from 'node:path'
+import {parseArgs} from 'node:util'
+
+const {values, positionals} = parseArgs({
+  options: {slow: {type: 'boolean', default: false}, 'no-skips': {type: 'boolean', default: false}},
+  allowPositionals: true,
+})
+const FILE_TIMEOUT_MS = (values.slow ? 30 : 10) * 60_000
+
+const files = readdirSync(import.meta.dirname, {recursive: true})
+  .filter((path) => path.endsWith(values.slow ? '.slow.js' : '.test.js'))
+  .filter((path) => positionals.length === 0 || positionals.some((part) => `test/${path}`.includes(part)))
+  .sort()
+const totals = {passed: 0, failed: 0, skipped: []}
+
+async function runFile(path) {
+  const started = performance.now()
+  const child = spawn(process.execPath, [join(import.meta.dirname, path)], {
+    stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
+    env: {...process.env, TEST_REPORT_FD: '3'},
+    timeout: FILE_TIMEOUT_MS,
+    killSignal: 'SIGKILL',
+  })
+  let [output, report] = ['', '']
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (data) => (output += data))
+  child.stdio[3].on('data', (data) => (report += data))
+  const [[status]] = await Promise.all([once(child, 'exit'), once(child.stdio[3], 'end')])
+  // A process that a test left behind may hold the pipes open.
+  await Promise.race([once(child, 'close'), new Promise((resolve) => setTimeout(resolve, 200))])
+  for (const stream of [child.stdout, child.stderr]) stream.destroy()
+
+  const {declared = 0, passed = 0, skipped = []} = JSON.parse(report || '{}')
+  const failed = Math.max(declared - passed - skipped.length, status !== 0 || declared === 0 ? 1 : 0)
+  totals.passed += passed
+  totals.failed += failed
+  totals.skipped.push(...skipped.map((reason) => `${path}: ${reason}`))
+  const seconds = ((performance.now() - started) / 1000).toFixed(1)
+  console.log(`${failed ? 'FAIL' : 'ok  '} ${path} (${passed} of ${declared}, ${seconds} s)`)
+  if (failed) console.log(output)
+}
+
+const queue = [...files]
+const lanes = Array.from({length: values.slow ? 1 : availableParallelism()}, async () => {
+  while (queue.length > 0) await runFile(queue.shift())
+})
+await Promise.all(lanes)
+
+for (const reason of totals.skipped) console.log(`skipped ${reason}`)
+if (files.length === 0) console.log('No test file matched.')
+const failed = totals.failed + (files.length === 0 ? 1 : 0) + (values['no-skips'] ? totals.skipped.length : 0)
+console.log(`${totals.passed} passed, ${failed} failed`)
+process.exitCode = failed > 0 ? 1 : 0

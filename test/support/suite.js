@@ -1,0 +1,38 @@
+import {writeSync} from 'node:fs'
+import {suite as uvuSuite} from 'uvu'
+
+const DEFAULT_TIMEOUT_MS = 120_000
+const report = {declared: 0, passed: 0, skipped: []}
+const reportFd = process.env.TEST_REPORT_FD
+delete process.env.TEST_REPORT_FD
+if (reportFd) process.on('exit', () => writeSync(Number(reportFd), JSON.stringify(report)))
+
+/**
+ * A uvu suite whose tests have a time limit, tidy up after themselves, and are counted for test/run.js.
+ * `test(name, body, {skip, timeout})`: `skip` is the reason that this machine cannot run the test.
+ * `body` gets `t`, and `t.after(cleanUp)` runs when the test ends, latest first.
+ */
+export function suite(title) {
+  const inner = uvuSuite(title)
+  const test = (name, body, {skip, timeout = DEFAULT_TIMEOUT_MS} = {}) => {
+    report.declared++
+    if (skip) report.skipped.push(`${name} (${skip})`)
+    else inner(name, () => runTest(body, timeout))
+  }
+  return Object.assign(test, {before: inner.before, after: inner.after, run: inner.run})
+}
+
+async function runTest(body, timeout) {
+  const cleanUps = []
+  let timer
+  const expiry = new Promise((_, reject) => {
+    timer = setTimeout(() => reject(new Error(`No result after ${timeout} ms`)), timeout)
+  })
+  try {
+    await Promise.race([body({after: (cleanUp) => cleanUps.push(cleanUp)}), expiry])
+  } finally {
+    clearTimeout(timer)
+    for (const cleanUp of cleanUps.reverse()) await cleanUp()
+  }
+  report.passed++
+}
