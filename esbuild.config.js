@@ -5,28 +5,46 @@ import loadWabt from 'wabt'
 const shared = {platform: 'node', format: 'esm', target: 'node20.19', logLevel: 'warning'}
 const sources = readdirSync('src', {recursive: true}).filter((path) => /(?<!\.d)\.ts$/.test(path))
 
+/** Loaded on every run and plain JavaScript, so they go into the bundle. Other dependencies load from node_modules. */
+const BUNDLED = ['@oclif/core', 'canonicalize', 'env-paths', 'picomatch', 'valibot']
+const {dependencies} = JSON.parse(readFileSync('package.json', 'utf8'))
+const bundled = {
+  ...shared,
+  outdir: 'dist',
+  bundle: true,
+  minifyWhitespace: true,
+  legalComments: 'none',
+  metafile: true,
+  external: [...Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)), 'typescript'],
+  // What bundled CommonJS expects to find.
+  banner: {
+    js: `import {createRequire as __createRequire} from 'node:module';
+const require = __createRequire(import.meta.url), __filename = import.meta.filename, __dirname = import.meta.dirname;`,
+  },
+}
+
 rmSync('dist', {recursive: true, force: true})
 
-// The library keeps one module per source file.
-await build({...shared, entryPoints: sources.map((path) => `src/${path}`), outdir: 'dist/src'})
-
-// The CLI and its threads are bundled, because loading a hundred modules would double their start-up time.
-await build({
-  ...shared,
-  entryPoints: {sfa: 'src/cli/main.ts', commands: 'commands/index.ts'},
-  outdir: 'dist',
-  bundle: true,
-  splitting: true,
-  packages: 'external',
-})
-await build({
-  ...shared,
-  entryPoints: {thread: 'src/files/thread.ts'},
-  outdir: 'dist',
-  bundle: true,
-  packages: 'external',
-})
+// The library keeps one module for each source file. The CLI and its threads are bundled, because loading some
+// hundreds of modules would take longer than most commands do.
+const [, cli] = await Promise.all([
+  build({...shared, entryPoints: sources.map((path) => `src/${path}`), outdir: 'dist/src'}),
+  build({...bundled, entryPoints: {sfa: 'src/cli/main.ts', commands: 'commands/index.ts'}, splitting: true}),
+  build({...bundled, entryPoints: {thread: 'src/files/thread.ts'}}),
+])
 chmodSync('dist/sfa.js', 0o755)
+
+const packages = new Set(
+  Object.keys(cli.metafile.inputs).flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []),
+)
+const notices = [...packages].sort().map((directory) => {
+  const {name, version, license} = JSON.parse(readFileSync(`${directory}/package.json`, 'utf8'))
+  const texts = readdirSync(directory).filter((file) => /^(licen[sc]e|notice)/i.test(file))
+  return [`${name} ${version} (${license})`, ...texts.map((file) => readFileSync(`${directory}/${file}`, 'utf8'))].join(
+    '\n\n',
+  )
+})
+writeFileSync('dist/BUNDLED-LICENSES.txt', notices.join('\n\n'))
 
 const wabt = await loadWabt()
 const gear = wabt.parseWat('gear.wat', readFileSync('src/format/gear.wat', 'utf8'))

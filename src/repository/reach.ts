@@ -20,16 +20,19 @@ export class Reach {
   readonly #objects: Objects
   /** Only what has been opened is remembered, by kind as well as id: a file may have the very bytes of a tree. */
   readonly #opened = new Set<string>()
+  readonly #whole: ReadonlySet<ObjectId>
 
-  constructor(objects: Objects) {
+  /** Files in `whole` are taken to be present with all their chunks, and are not yielded. */
+  constructor(objects: Objects, whole: ReadonlySet<ObjectId> = new Set()) {
     this.#objects = objects
+    this.#whole = whole
   }
 
   /** Skips what lies below objects that earlier walks have opened. */
   async *walk(roots: Iterable<Reference>): AsyncGenerator<Reached[]> {
     const pending = [...roots]
     while (pending.length > 0) {
-      const batch = pending.splice(-BATCH)
+      const batch = pending.splice(-BATCH).filter(({kind, id}) => kind !== 'blob' || !this.#whole.has(id))
       yield await this.#find(batch)
 
       const unopened = batch.filter((link) => (isChunked(link) || hasReferences(link.kind)) && this.#open(link))

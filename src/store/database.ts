@@ -1,7 +1,8 @@
 import {mkdirSync, readFileSync, rmSync, statSync, writeFileSync} from 'node:fs'
+import {createRequire} from 'node:module'
 import {join} from 'node:path'
 import {crc32} from 'node:zlib'
-import {open, type RootDatabase} from 'lmdb'
+import type * as Lmdb from 'lmdb'
 import {SfaError} from '../format/error.js'
 import {ifPresent} from '../repository/disk.js'
 import type {Position} from './journal.js'
@@ -34,13 +35,15 @@ export class Database implements Table {
   readonly serial = Database.#opened++
   readonly #directory: string
   readonly #inode: number
-  readonly #lmdb: RootDatabase<Buffer, Buffer>
+  readonly #lmdb: Lmdb.RootDatabase<Buffer, Buffer>
 
   private constructor(directory: string) {
     this.#directory = directory
     // LMDB maps this file without allocating it, which on a full disk is a SIGBUS.
     const lockFile = join(directory, 'lock.mdb')
     if (fileSize(lockFile) < LOCK_FILE_BYTES) writeFileSync(lockFile, new Uint8Array(LOCK_FILE_BYTES))
+    // Its CommonJS build is one file, and loads a third faster.
+    const {open} = createRequire(import.meta.url)('lmdb') as typeof Lmdb
     this.#lmdb = guarded(() =>
       open<Buffer, Buffer>({
         path: directory,

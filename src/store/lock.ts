@@ -1,9 +1,14 @@
 import {closeSync, openSync} from 'node:fs'
+import {createRequire} from 'node:module'
 import {setTimeout} from 'node:timers/promises'
-import {tryLock} from 'fs-native-extensions'
 import {throwIfAborted} from '../repository/control.js'
 
 const LONGEST_PAUSE_MS = 30
+
+// The package has no types of its own.
+const {tryLock} = createRequire(import.meta.url)('fs-native-extensions') as {
+  tryLock: (fd: number, options: {shared: boolean}) => boolean
+}
 
 /**
  * A kernel lock on a file. It belongs to the open file, not to a process id, so it works between containers and

@@ -12,6 +12,8 @@ import {Staging} from './staging.js'
 
 /** After this many entries the packs so far go into the store, which bounds memory and the time under the lock. */
 const STAGED_ENTRIES = 32_768
+/** Remembering what was found spares the commit a second look-up, and beyond this is not worth the memory. */
+const REMEMBERED_IDS = 65_536
 
 /**
  * One writer's work on the store. Whenever it relies on an entry that is already there, it holds that entry's pack,
@@ -25,12 +27,16 @@ export class StoreTransaction implements Transaction {
   readonly #added = new Set<ObjectId>()
   /** For each pack met so far: true if it is held, false if its file is missing or of the wrong size. */
   readonly #packs = new Map<string, boolean>()
+  /** Objects found whole in held packs, in the index's build `#build`. */
+  readonly #whole = new Set<ObjectId>()
+  #build: number | undefined
   readonly #caches = new Map<string, Uint8Array>()
   #scratch: Scratch | undefined
 
   constructor(ledger: Ledger, options: WriteOptions) {
     this.#ledger = ledger
     this.#options = options
+    this.#build = ledger.build
     this.#staging = new Staging(
       async () => (this.#scratch ?? (await this.#locked(() => this.#openScratch()))).packs,
       options.sealer,
@@ -49,11 +55,14 @@ export class StoreTransaction implements Transaction {
     }
   }
 
-  missing(ids: readonly ObjectId[]): Promise<Set<ObjectId>> {
-    return this.#holding((hold) => {
+  async missing(ids: readonly ObjectId[]): Promise<Set<ObjectId>> {
+    const unadded = ids.filter((id) => !this.#added.has(id))
+    const missing = await this.#holding((hold) => {
       const {catalog} = this.#ledger
-      return new Set(ids.filter((id) => !this.#added.has(id) && !catalog.isWhole(id, hold)))
+      return new Set(unadded.filter((id) => !catalog.isWhole(id, hold)))
     })
+    for (const id of unadded) if (!missing.has(id) && this.#whole.size < REMEMBERED_IDS) this.#whole.add(id)
+    return missing
   }
 
   async add(id: ObjectId, bytes: Uint8Array, lane: Lane): Promise<void> {
@@ -83,6 +92,8 @@ export class StoreTransaction implements Transaction {
     await this.#staging.flush()
     for (;;) {
       const {build} = this.#ledger
+      if (build !== this.#build) this.#whole.clear()
+      this.#build = build
       await this.#confirm(changes)
       const committed = await this.#locked(() => (this.#ledger.build === build ? this.#swap(changes) : undefined))
       if (committed !== undefined) return committed
@@ -108,7 +119,8 @@ export class StoreTransaction implements Transaction {
     }
     if (roots.size === 0) return
     const meter = new Meter(this.#options, 'committing', 'items')
-    for await (const reached of new Reach(this.objects).walk(roots.values())) await meter.advance(reached.length)
+    for await (const reached of new Reach(this.objects, this.#whole).walk(roots.values()))
+      await meter.advance(reached.length)
   }
 
   #swap(changes: readonly RefChange[]): boolean {
