@@ -1,0 +1,56 @@
+import {renameSync, utimesSync, writeFileSync} from 'node:fs'
+import {gc, push, remove} from 'sfa'
+import * as assert from 'uvu/assert'
+import {MiB, storeWorkspace} from '../support/artifacts.js'
+import {noise} from '../support/disk.js'
+import {suite} from '../support/suite.js'
+
+const test = suite('the stat cache')
+
+/** Pushes, and returns how many bytes of files were read. */
+async function bytesRead(w, options) {
+  let read = 0
+  await push(w.store, w.path('d'), {...options, onProgress: ({phase, total}) => phase === 'storing' && (read = total)})
+  return read
+}
+
+test('only changed files are read again, unless verify is full', async (t) => {
+  const w = await storeWorkspace(t)
+  await w.putTree('d', {a: noise(1000), b: noise(2000)})
+  assert.is(await bytesRead(w), 0)
+  writeFileSync(w.path('d/a'), noise(1000, 'new'))
+  assert.is(await bytesRead(w), 1000)
+  assert.is(await bytesRead(w, {verify: 'full'}), 3000)
+})
+
+test('an edit of the same size with the mtime restored is noticed, however soon it follows', async (t) => {
+  const w = await storeWorkspace(t)
+  w.tree('d', {})
+  for (let edit = 0; edit < 10; edit++) {
+    writeFileSync(w.path('d/f'), `edit ${edit}`)
+    utimesSync(w.path('d/f'), 1e9, 1e9)
+    await push(w.store, w.path('d'))
+    assert.is(String(await w.read('d:f')), `edit ${edit}`)
+  }
+})
+
+test('directories that swap names are noticed', async (t) => {
+  const w = await storeWorkspace(t)
+  w.tree('d', {'a/f': 'one', 'b/f': 'two'})
+  for (const path of ['d/a/f', 'd/b/f']) utimesSync(w.path(path), 1e9, 1e9)
+  await push(w.store, w.path('d'))
+  for (const [from, to] of ['ac', 'ba', 'cb']) renameSync(w.path('d', from), w.path('d', to))
+  await push(w.store, w.path('d'))
+  await w.assertRestores('d', w.path('d'))
+})
+
+test('unchanged files whose bytes were collected are stored again', async (t) => {
+  const w = await storeWorkspace(t)
+  await w.putTree('d', {small: 'x', large: noise(MiB)})
+  await remove(w.store, 'd')
+  await gc(w.store)
+  assert.ok((await push(w.store, w.path('d'))).addedBytes >= MiB)
+  await w.assertRestores('d', w.path('d'))
+})
+
+test.run()
