@@ -1,0 +1,56 @@
+import {execFileSync} from 'node:child_process'
+import {createCipheriv} from 'node:crypto'
+import {appendFileSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync} from 'node:fs'
+import {join} from 'node:path'
+
+const MIB = 1024 * 1024
+const TREE = ['next@14.2.15', 'aws-sdk@2.1691.0', 'date-fns@3.6.0', 'rxjs@7.8.1', 'lodash@4.17.21', 'core-js@3.38.1']
+const PLATFORMS = ['linux-x64-gnu', 'linux-x64-musl', 'darwin-arm64', 'win32-x64-msvc']
+const RELEASES = ['5.4.2', '5.4.3', '5.4.4', '5.4.5', '5.5.2', '5.5.3', '5.5.4', '5.6.2', '5.6.3', '5.7.2']
+
+const BUILDERS = {
+  tree(root) {
+    for (const release of TREE) unpack(release, join(root, release.split('@')[0]))
+  },
+  binary(root) {
+    for (const platform of PLATFORMS) unpack(`@next/swc-${platform}@14.2.15`, join(root, `swc-${platform}`))
+  },
+  /** A cipher's key stream does not compress, and is the same on every machine. */
+  random(root) {
+    const cipher = createCipheriv('aes-128-ctr', Buffer.alloc(16), Buffer.alloc(16))
+    const zeros = Buffer.alloc(16 * MIB)
+    for (let size = 0; size < 1024 * MIB; size += zeros.length) {
+      appendFileSync(join(root, 'weights.bin'), cipher.update(zeros))
+    }
+  },
+  series(root) {
+    for (const release of RELEASES) unpack(`typescript@${release}`, join(root, release))
+  },
+}
+
+export const WORKLOADS = Object.keys(BUILDERS)
+
+/** Builds a workload unless `corpus` has it. Its `versions` are the directories to push, in order. */
+export function prepareWorkload(corpus, name) {
+  const root = join(corpus, name)
+  if (!existsSync(root)) {
+    console.error(`Building ${root}`)
+    // Only a finished workload gets its name, so an interrupted build is never reused.
+    const partial = `${root}.partial`
+    rmSync(partial, {recursive: true, force: true})
+    mkdirSync(partial, {recursive: true})
+    BUILDERS[name](partial)
+    renameSync(partial, root)
+  }
+  const releases = name === 'series' ? readdirSync(root).sort() : ['']
+  return {name, root, versions: releases.map((release) => join(root, release))}
+}
+
+function unpack(release, destination) {
+  mkdirSync(destination)
+  const downloads = mkdtempSync(`${destination}-`)
+  execFileSync('npm', ['pack', '--loglevel=error', release], {cwd: downloads, stdio: ['ignore', 'ignore', 'inherit']})
+  const tarball = join(downloads, readdirSync(downloads)[0])
+  execFileSync('tar', ['-xzf', tarball, '-C', destination, '--strip-components=1', '--no-same-owner'])
+  rmSync(downloads, {recursive: true})
+}
