@@ -1,0 +1,126 @@
+import {cpSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync} from 'node:fs'
+import {gc, listPins, listRetention, reindex, remove, setRetention, verify} from 'sfa'
+import * as assert from 'uvu/assert'
+import {noise} from '../support/disk.js'
+import {suite} from '../support/suite.js'
+import {fails} from '../support/workspace.js'
+import {assertContent, assertSound, put, site, versions} from './site.js'
+
+const test = suite("the store's index")
+const DATA = noise(400_000)
+
+async function filled(t) {
+  const s = site(t)
+  await s.use(async (store) => {
+    await put(store, 'data', DATA, {pin: 'release'})
+    await put(store, 'data', 'second')
+    await gc(store)
+  })
+  cpSync(s.file('index'), s.path('earlier-index'), {recursive: true})
+  await s.use(async (store) => {
+    await put(store, 'data', 'third')
+    await remove(store, 'data@3')
+    await setRetention(store, 'data', {keepLast: 5})
+  })
+  return {...s, lmdb: s.file('index/data.mdb')}
+}
+
+async function assertComplete(store) {
+  assert.equal(await versions(store), ['data@1', 'data@2'])
+  assert.equal(
+    (await listPins(store)).pins.map(({label}) => label),
+    ['release'],
+  )
+  assert.equal((await listRetention(store)).rules, [{glob: 'data', keepLast: 5, keepFor: null}])
+  await assertContent(store, 'pin/release', DATA)
+}
+
+const putBack = (s) => cpSync(s.path('earlier-index'), s.file('index'), {recursive: true})
+const LOSSES = {
+  'is deleted': (s) => rmSync(s.file('index'), {recursive: true}),
+  'is an empty directory': (s) => {
+    rmSync(s.file('index'), {recursive: true})
+    mkdirSync(s.file('index'))
+  },
+  'has no database': (s) => rmSync(s.lmdb),
+  'has an empty database': (s) => truncateSync(s.lmdb),
+  'has half a database': (s) => truncateSync(s.lmdb, statSync(s.lmdb).size / 2),
+  'has a database of zeros': (s) => writeFileSync(s.lmdb, Buffer.alloc(statSync(s.lmdb).size)),
+  'has an empty lock file': (s) => truncateSync(s.file('index/lock.mdb')),
+  'has an unreadable witness': (s) => writeFileSync(s.file('index/witness'), 'x\ny\n'),
+  'is stale': putBack,
+  'is from before a gc': async (s) => {
+    await s.use(gc)
+    putBack(s)
+  },
+}
+for (const [how, lose] of Object.entries(LOSSES)) {
+  test(`nothing is lost when the index ${how}`, async (t) => {
+    const s = await filled(t)
+    await lose(s)
+    await s.use(assertComplete)
+    await s.use(gc)
+    await s.use(assertComplete)
+    const {version, addedBytes} = await s.use((store) => put(store, 'data', DATA))
+    assert.equal([version, addedBytes], [4, 0])
+    await s.use(assertSound)
+  })
+}
+
+test('a reader does not write a lost index', async (t) => {
+  const s = await filled(t)
+  rmSync(s.file('index'), {recursive: true})
+  await s.use(assertComplete)
+  assert.not.ok(existsSync(s.file('index')))
+})
+
+test('a changed byte in the index is corrupt, and reindex mends it', async (t) => {
+  const s = await filled(t)
+  writeFileSync(s.lmdb, readFileSync(s.lmdb, 'latin1').replaceAll('"keepLast":5', '"keepLast":1'), 'latin1')
+  assert.match((await fails('corrupt', s.use(gc))).hint, 'sfa reindex')
+  assert.equal(
+    (await s.use(verify)).faults.map(({file}) => file),
+    ['index'],
+  )
+  assert.ok((await s.use(reindex)).ok)
+  await s.use(assertComplete)
+})
+
+test('a store that is open follows a reindex by another', async (t) => {
+  const s = await filled(t)
+  const open = await s.open()
+  await put(open, 'before')
+  await s.use(reindex)
+  await put(open, 'after')
+  await s.use((store) => put(store, 'other'))
+  const expected = ['after@1', 'before@1', 'data@1', 'data@2', 'other@1']
+  assert.equal([await versions(open), await s.use(versions)], [expected, expected])
+})
+
+test('reindex names a pack that it cannot read, and indexes the others', async (t) => {
+  const s = site(t)
+  await s.use((store) => put(store, 'lost'))
+  const [pack] = s.packs()
+  await s.use((store) => put(store, 'kept'))
+  truncateSync(pack, 20)
+  const {ok, damaged, objects} = await s.use(reindex)
+  assert.equal([ok, damaged.map(({file}) => s.file(file)), objects], [false, [pack], 3])
+  await s.use((store) => assertContent(store, 'kept', 'kept'))
+})
+
+test('reindex takes in a pack that the journal does not list', async (t) => {
+  const [s, other] = [site(t), site(t)]
+  await s.use((store) => put(store, 'a'))
+  await other.use((store) => put(store, 'data', DATA))
+  cpSync(other.packs()[0], s.file('packs', `${'0'.repeat(32)}.pack`))
+  assert.is((await s.use(reindex)).packs, 2)
+  assert.is((await s.use((store) => put(store, 'data', DATA))).addedBytes, 0)
+})
+
+test('reindex creates no store', async (t) => {
+  const s = site(t)
+  await fails('not-found', s.use(reindex))
+  assert.not.ok(existsSync(s.file()))
+})
+
+test.run()

@@ -1,0 +1,22 @@
+import {gc, pull, push} from 'sfa'
+import * as assert from 'uvu/assert'
+import {snapshot} from '../support/disk.js'
+import {suite} from '../support/suite.js'
+import {assertSound, site} from './site.js'
+
+const test = suite('a push of many entries')
+
+test('a directory of 34,000 distinct files comes back, and pushing it again adds nothing', async (t) => {
+  const s = site(t)
+  const store = await s.open()
+  const source = s.tree('many', Object.fromEntries(Array.from({length: 34_000}, (_, i) => [`file-${i}`, `${i}`])))
+  await push(store, source)
+  assert.ok(s.packs().length > 1, 'the packs were handed over in steps')
+  await gc(store)
+  await pull(store, 'many', s.path('out'))
+  assert.equal(snapshot(s.path('out')), snapshot(source))
+  assert.is((await push(store, source)).addedBytes, 0)
+  await assertSound(store)
+})
+
+test.run()
