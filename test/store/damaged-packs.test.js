@@ -8,7 +8,7 @@ import {assertContent, assertSound, flipBit, put, site} from './site.js'
 
 const test = suite('a store with damaged packs')
 const DATA = noise(700_000)
-const LOSSES = {deleted: rmSync, truncated: (pack) => truncateSync(pack, statSync(pack).size / 2)}
+const LOSSES = {deleted: rmSync, truncated: (pack) => truncateSync(pack, statSync(pack).size >> 1)}
 
 for (const [how, lose] of Object.entries(LOSSES)) {
   test(`a ${how} pack is not deduplicated against, and pushing again restores its files`, async (t) => {

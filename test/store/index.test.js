@@ -45,7 +45,6 @@ const LOSSES = {
   'has no database': (s) => rmSync(s.lmdb),
   'has an empty database': (s) => truncateSync(s.lmdb),
   'has half a database': (s) => truncateSync(s.lmdb, statSync(s.lmdb).size / 2),
-  'has a database of zeros': (s) => writeFileSync(s.lmdb, Buffer.alloc(statSync(s.lmdb).size)),
   'has an empty lock file': (s) => truncateSync(s.file('index/lock.mdb')),
   'has an unreadable witness': (s) => writeFileSync(s.file('index/witness'), 'x\ny\n'),
   'is stale': putBack,
@@ -83,6 +82,14 @@ test('a changed byte in the index is corrupt, and reindex mends it', async (t) =
     ['index'],
   )
   assert.ok((await s.use(reindex)).ok)
+  await s.use(assertComplete)
+})
+
+test('a database of zeros is corrupt rather than empty, and reindex mends it', async (t) => {
+  const s = await filled(t)
+  writeFileSync(s.lmdb, Buffer.alloc(statSync(s.lmdb).size))
+  for (const work of [versions, gc]) assert.match((await fails('corrupt', s.use(work))).hint, 'sfa reindex')
+  await s.use(reindex)
   await s.use(assertComplete)
 })
 
