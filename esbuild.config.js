@@ -5,9 +5,8 @@ import loadWabt from 'wabt'
 const shared = {platform: 'node', format: 'esm', target: 'node20.19', logLevel: 'warning'}
 const sources = readdirSync('src', {recursive: true}).filter((path) => /(?<!\.d)\.ts$/.test(path))
 
-/** Loaded on every run and plain JavaScript, so they go into the bundle. Other dependencies load from node_modules. */
-const BUNDLED = ['@oclif/core', 'canonicalize', 'env-paths', 'picomatch', 'valibot']
-const {dependencies} = JSON.parse(readFileSync('package.json', 'utf8'))
+/** These load files from beside themselves, or are loaded only through `require`. The rest goes into the bundle. */
+const EXTERNAL = ['lmdb', 'fs-native-extensions', '@bokuweb/zstd-wasm', 'cli-progress', 'typescript']
 const bundled = {
   ...shared,
   outdir: 'dist',
@@ -15,7 +14,7 @@ const bundled = {
   minifyWhitespace: true,
   legalComments: 'none',
   metafile: true,
-  external: [...Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)), 'typescript'],
+  external: EXTERNAL,
   // What bundled CommonJS expects to find.
   banner: {
     js: `import {createRequire as __createRequire} from 'node:module';

@@ -1,7 +1,7 @@
 import {SfaCommand} from '../src/cli/command.js'
 import {limitFlags, REF, requiredArg} from '../src/cli/flags.js'
 import {table} from '../src/cli/text.js'
-import {formatSize} from '../src/cli/units.js'
+import {formatSize} from '../src/format/units.js'
 import {diff, type DiffResult} from '../src/index.js'
 
 export default class Diff extends SfaCommand {

@@ -1,8 +1,7 @@
-import {Flags} from '@oclif/core'
 import {SfaCommand} from '../src/cli/command.js'
-import {limitFlags, REF, requiredArg, threadFlags} from '../src/cli/flags.js'
+import {limitFlags, outputFlag, REF, requiredArg, threadFlags} from '../src/cli/flags.js'
 import {versionLabel} from '../src/cli/text.js'
-import {formatSize} from '../src/cli/units.js'
+import {formatSize} from '../src/format/units.js'
 import {download} from '../src/index.js'
 
 export default class Download extends SfaCommand {
@@ -10,7 +9,7 @@ export default class Download extends SfaCommand {
   static override examples = ['sfa download web/build:app.zip --output app.zip']
   static override args = {ref: requiredArg(`${REF}, with :PATH for a file in a directory`)}
   static override flags = {
-    output: Flags.string({char: 'o', helpValue: 'FILE', required: true, summary: 'The file to create.'}),
+    output: outputFlag('The file to create.'),
     ...limitFlags,
     ...threadFlags,
   }

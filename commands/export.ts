@@ -1,6 +1,5 @@
-import {Flags} from '@oclif/core'
 import {SfaCommand} from '../src/cli/command.js'
-import {limitFlags, REF, requiredArg, switchFlag} from '../src/cli/flags.js'
+import {limitFlags, outputFlag, REF, requiredArg, switchFlag} from '../src/cli/flags.js'
 import {amount, versionLabel} from '../src/cli/text.js'
 import {exportTar, SfaError} from '../src/index.js'
 
@@ -13,12 +12,7 @@ export default class Export extends SfaCommand {
   ]
   static override args = {ref: requiredArg(`${REF}, with :PATH for a part`)}
   static override flags = {
-    output: Flags.string({
-      char: 'o',
-      helpValue: 'FILE',
-      required: true,
-      summary: 'The file to create, or - for stdout.',
-    }),
+    output: outputFlag('The file to create, or - for stdout.'),
     overwrite: switchFlag('Replace FILE if it exists.'),
     mtimes: switchFlag('Give entries their modification times instead of zero.'),
     ...limitFlags,

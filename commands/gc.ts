@@ -1,8 +1,8 @@
 import {SfaCommand} from '../src/cli/command.js'
 import {sizeFlag, switchFlag} from '../src/cli/flags.js'
 import {count, table, versionLabel} from '../src/cli/text.js'
-import {formatSize} from '../src/cli/units.js'
-import {gc} from '../src/index.js'
+import {formatSize} from '../src/format/units.js'
+import {gc, SfaError} from '../src/index.js'
 
 const REMOVED = {
   ttl: 'its ttl has passed',
@@ -11,6 +11,7 @@ const REMOVED = {
 }
 const KEPT = {
   pinned: 'it is pinned',
+  unpublished: 'it has yet to be published',
   ttl: 'its ttl has not passed',
   'keep-last': 'within --keep-last',
   'keep-for': 'within --keep-for',
@@ -29,7 +30,15 @@ export default class Gc extends SfaCommand {
 
   async run(): Promise<void> {
     const {flags} = await this.parse(Gc)
-    const result = await this.perform(flags, gc)
+    const result = await this.perform(flags, async (repository, options) => {
+      if (repository.kind === 'remote' && options.maxSize !== undefined && flags.remote === undefined) {
+        throw new SfaError('usage', `--max-size would evict from ${repository.location}, which only SFA_REMOTE names`, {
+          hint: 'Pass --local for the store, or name the remote with --remote.',
+        })
+      }
+      await this.announce(repository)
+      return gc(repository, options)
+    })
     const {removed, kept, freedBytes} = result
     const [versions, size] = [count(removed.length, 'version'), formatSize(freedBytes)]
     await this.report(flags, result, () => [

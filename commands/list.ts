@@ -4,7 +4,7 @@ import {SfaCommand} from '../src/cli/command.js'
 import {countFlag, optionalArg, parseLabels, repeatedFlag, textFlag} from '../src/cli/flags.js'
 import {printNotes} from '../src/cli/output.js'
 import {shortId, shortTime, table, versionLabel} from '../src/cli/text.js'
-import {formatSize} from '../src/cli/units.js'
+import {formatSize} from '../src/format/units.js'
 import {type Artifact, list} from '../src/index.js'
 
 export default class List extends SfaCommand {
@@ -33,8 +33,18 @@ export default class List extends SfaCommand {
 }
 
 function row(artifact: Artifact): string[] {
-  const {id, files, bytes, createdAt, expiresAt, pins} = artifact
-  const kept =
-    pins.length > 0 ? pins.map((label) => `pin/${label}`).join(' ') : expiresAt ? `until ${shortTime(expiresAt)}` : ''
-  return [versionLabel(artifact), shortId(id), String(files), formatSize(bytes), shortTime(createdAt), kept]
+  const {id, files, bytes, createdAt} = artifact
+  return [
+    versionLabel(artifact),
+    shortId(id),
+    String(files),
+    formatSize(bytes),
+    shortTime(createdAt),
+    keptText(artifact),
+  ]
+}
+
+function keptText({state, pins, expiresAt}: Artifact): string {
+  const holds = [...(state === 'unpublished' ? [state] : []), ...pins.map((label) => `pin/${label}`)]
+  return holds.length === 0 && expiresAt ? `until ${shortTime(expiresAt)}` : holds.join(' ')
 }

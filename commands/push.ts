@@ -1,20 +1,21 @@
-import {Flags} from '@oclif/core'
 import {SfaCommand} from '../src/cli/command.js'
 import {
   countFlag,
-  durationFlag,
   limitFlags,
   parseLabels,
+  provenanceFlags,
   repeatedFlag,
   requiredArg,
   sizeFlag,
   switchFlag,
   textFlag,
   threadFlags,
+  transferFlags,
+  versionFlags,
 } from '../src/cli/flags.js'
 import {printNotes} from '../src/cli/output.js'
 import {amount, versionLabel} from '../src/cli/text.js'
-import {formatSize} from '../src/cli/units.js'
+import {formatSize} from '../src/format/units.js'
 import {push, type PushResult} from '../src/index.js'
 
 const SKIPS_SHOWN = 20
@@ -29,7 +30,7 @@ const SKIP_REASONS: Record<PushResult['skipped'][number]['reason'], string> = {
 export default class Push extends SfaCommand {
   static override summary = 'Store a file, a directory or stdin as the next version of a name.'
   static override description =
-    'Prints the id of the new artifact. Only content that the store lacks takes space. .git, .env and .env.* are withheld unless --all is given.'
+    'Prints the id of the new artifact. Only content that the store lacks takes space. .git, .env and .env.* are withheld unless --all is given. With a remote it is stored here first, then published and read back.'
   static override examples = [
     'sfa push dist --name web/build --ttl 14d',
     "sfa push . --name reports --include '**/*.xml' --exclude node_modules",
@@ -44,20 +45,11 @@ export default class Push extends SfaCommand {
     'follow-symlinks': switchFlag('Store what links point to, instead of the links.'),
     'if-absent': switchFlag('Succeed only if the name is new or already has this content.'),
     'if-match': textFlag('ID', "Succeed only if this is the id of the name's latest version."),
-    ttl: durationFlag({summary: 'Let gc remove the version after this long, such as 6h or 14d.'}),
-    pin: textFlag('LABEL', 'Pin the version, so that it never expires.'),
-    force: switchFlag('Let --pin move an existing pin.'),
-    label: repeatedFlag('K=V', 'Attach a label. Repeatable.'),
-    owner: textFlag('TEXT', 'Record who is responsible for it.'),
-    worker: textFlag('TEXT', 'Record which worker made it.'),
-    task: textFlag('TEXT', 'Record which task it belongs to.'),
-    kind: textFlag('TEXT', 'Record what kind of output it is.'),
+    ...versionFlags,
+    ...provenanceFlags,
     'max-files': countFlag({helpGroup: 'LIMIT', summary: 'Refuse more files than this.'}),
     'max-bytes': sizeFlag({helpGroup: 'LIMIT', summary: 'Refuse more bytes than this, such as 500M.'}),
-    base: repeatedFlag('REF', 'Also deduplicate against this artifact. A local store always does. Repeatable.'),
-    verify: Flags.option({options: ['full'] as const})({
-      summary: 'Reread every stored byte before adding the version.',
-    }),
+    ...transferFlags,
     'dry-run': switchFlag('Say what would be stored, and write nothing.'),
     ...limitFlags,
     ...threadFlags,
@@ -67,7 +59,10 @@ export default class Push extends SfaCommand {
     const {args, flags} = await this.parse(Push)
     const source = args.path === '-' ? process.stdin : args.path
     const labels = parseLabels(flags.label)
-    const result = await this.perform(flags, (repository, options) => push(repository, source, {...options, labels}))
+    const result = await this.performWith(flags, async (places, options) => {
+      const remote = await places.chosenRemote()
+      return push(await places.store(), source, {...options, labels, remote})
+    })
 
     const {skipped, paths} = result
     const notes = skipped
@@ -75,7 +70,8 @@ export default class Push extends SfaCommand {
       .map(({path, reason}) => `warning: skipped ${path}: ${SKIP_REASONS[reason]}`)
     if (skipped.length > SKIPS_SHOWN)
       notes.push(`warning: skipped ${skipped.length - SKIPS_SHOWN} more; --json lists them`)
-    const summary = `${versionLabel(result)}: ${amount(result)}, ${formatSize(result.addedBytes)} added`
+    const uploaded = result.uploadedBytes === undefined ? '' : `, ${formatSize(result.uploadedBytes)} uploaded`
+    const summary = `${versionLabel(result)}: ${amount(result)}, ${formatSize(result.addedBytes)} added${uploaded}`
     if (process.stderr.isTTY && !paths && !flags.json) notes.push(`Stored ${summary}`)
     await printNotes(...notes)
     await this.report(flags, result, () =>

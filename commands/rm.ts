@@ -12,7 +12,10 @@ export default class Rm extends SfaCommand {
 
   async run(): Promise<void> {
     const {args, flags} = await this.parse(Rm)
-    const result = await this.perform(flags, (repository, options) => remove(repository, args.ref, options))
+    const result = await this.perform(flags, async (repository, options) => {
+      await this.announce(repository)
+      return remove(repository, args.ref, options)
+    })
     await this.report(flags, result, () => result.removed.map((version) => `Removed ${versionLabel(version)}`))
   }
 }

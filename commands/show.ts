@@ -24,6 +24,7 @@ function record(artifact: ShowResult): string[] {
     content: amount(artifact),
     created: createdAt,
     expires: expiresAt,
+    state: artifact.state === 'stored' ? null : artifact.state,
     owner,
     worker,
     task,

@@ -1,6 +1,6 @@
 import {SfaCommand} from '../src/cli/command.js'
 import {amount, count, table} from '../src/cli/text.js'
-import {formatSize} from '../src/cli/units.js'
+import {formatSize} from '../src/format/units.js'
 import {stats} from '../src/index.js'
 
 export default class Stats extends SfaCommand {

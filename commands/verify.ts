@@ -1,6 +1,6 @@
 import {SfaCommand} from '../src/cli/command.js'
 import {optionalArg, REF} from '../src/cli/flags.js'
-import {count, versionLabel} from '../src/cli/text.js'
+import {count, damageLines} from '../src/cli/text.js'
 import {SfaError, verify} from '../src/index.js'
 
 export default class Verify extends SfaCommand {
@@ -14,16 +14,9 @@ export default class Verify extends SfaCommand {
     const {ok, checked, damaged, faults} = result
     if (ok) return this.report(flags, result, () => [`Verified ${count(checked, 'artifact')}: no damage`])
 
-    const lines = [
-      ...faults.map(({file, message}) => `damaged ${file}: ${message}`),
-      ...damaged.flatMap((artifact) => [
-        `damaged ${versionLabel(artifact)}: ${artifact.message}`,
-        ...artifact.files.map((path) => `damaged ${versionLabel(artifact)}:${path}`),
-      ]),
-    ]
     const message = `Found damage in ${damaged.length} of ${count(checked, 'artifact')} and in ${count(faults.length, 'store file')}`
     const hint =
       'Restore damaged packs or the journal from a backup, or remove the damaged versions and run `sfa gc --compact`. `sfa reindex` mends the index.'
-    await this.reportDamage(flags, result, lines, new SfaError('corrupt', message, {hint}))
+    await this.reportDamage(flags, result, damageLines(result), new SfaError('corrupt', message, {hint}))
   }
 }

@@ -1,9 +1,14 @@
 import * as reading from './artifacts/cat.js'
+import * as copying from './artifacts/copy.js'
+import {createBundle as bundleArtifacts} from './artifacts/create-bundle.js'
 import {diff as diffArtifacts} from './artifacts/diff.js'
 import {exportTar as exportArtifact} from './artifacts/export.js'
 import {gc as collectGarbage} from './artifacts/gc.js'
+import * as unbundling from './artifacts/import-bundle.js'
 import {list as listArtifacts} from './artifacts/list.js'
+import {merge as mergeArtifacts} from './artifacts/merge.js'
 import * as pinning from './artifacts/pin.js'
+import * as publishing from './artifacts/publish.js'
 import {pull as pullArtifact} from './artifacts/pull.js'
 import {push as pushArtifact} from './artifacts/push.js'
 import {reindex as reindexStore} from './artifacts/reindex.js'
@@ -13,8 +18,12 @@ import {show as showArtifact} from './artifacts/show.js'
 import {stats as countArtifacts} from './artifacts/stats.js'
 import {verify as verifyArtifacts} from './artifacts/verify.js'
 import {toSfaError} from './format/error.js'
+import * as names from './remote/names.js'
+import {openRemote as connect} from './remote/open.js'
 import type {Control} from './repository/control.js'
 import type {Repository} from './repository/repository.js'
+import {serve as serveStore} from './server/serve.js'
+import * as tokens from './server/tokens.js'
 import {Store, type StoreOptions} from './store/store.js'
 
 export {type ErrorCode, SfaError} from './format/error.js'
@@ -35,6 +44,14 @@ export type {RetentionOptions, RetentionRule} from './artifacts/rules.js'
 export type {ShowOptions, ShowResult} from './artifacts/show.js'
 export type {Stats} from './artifacts/stats.js'
 export type {VerifyOptions, VerifyResult} from './artifacts/verify.js'
+export type {CopyOptions, CopyResult} from './artifacts/copy.js'
+export type {BundleSummary, CreateBundleOptions} from './artifacts/create-bundle.js'
+export type {ImportResult, VerifyBundleResult} from './artifacts/import-bundle.js'
+export type {MergeOptions, MergeResult} from './artifacts/merge.js'
+export type {RetryOptions, RetryResult} from './artifacts/publish.js'
+export type {RemoteOptions} from './remote/open.js'
+export type {RunningServer, ServeOptions} from './server/serve.js'
+export type {Token, TokenOptions} from './server/tokens.js'
 
 /** Makes whatever goes wrong in an operation an SfaError. */
 function named<Input extends unknown[], Output>(
@@ -49,52 +66,94 @@ function named<Input extends unknown[], Output>(
   }
 }
 
+/** Also gives an operation its own view of the repository, whose requests stop on the signal in its last argument. */
+function operation<Input extends unknown[], Output>(
+  perform: (repository: Repository, ...input: Input) => Promise<Output>,
+): (repository: Repository, ...input: Input) => Promise<Output> {
+  return named((repository, ...input) =>
+    perform(repository.during((input.at(-1) as Control | undefined)?.signal), ...input),
+  )
+}
+
 /** Opens the local store. Nothing is created until the first write. */
 export const openStore = named((options: StoreOptions = {}): Promise<Repository> => Promise.resolve(new Store(options)))
 
+/** Opens a remote by its name or address. It makes no request yet. Every function works on it as on a store. */
+export const openRemote = named(connect)
+
 /** Stores a file, a directory's contents or a stream as the next version of a name. It is durable on return. */
-export const push = named(pushArtifact)
+export const push = operation(pushArtifact)
 /** Restores `REF` or `REF:PATH`, verified. Nothing gets its final name until everything has been checked. */
-export const pull = named(pullArtifact)
+export const pull = operation(pullArtifact)
 /** Writes one file to a path that must not exist. */
-export const download = named(reading.download)
+export const download = operation(reading.download)
 /** Writes a reproducible tar. */
-export const exportTar = named(exportArtifact)
+export const exportTar = operation(exportArtifact)
 
 /** Yields one file's exact bytes. Each piece is verified first, and the last one only after the whole file. */
 export async function* cat(repository: Repository, ref: string, control?: Control): AsyncGenerator<Uint8Array> {
   try {
-    yield* reading.cat(repository, ref, control)
+    yield* reading.cat(repository.during(control?.signal), ref, control)
   } catch (error) {
     throw toSfaError(error)
   }
 }
 
 /** Lists versions, newest first. */
-export const list = named(listArtifacts)
+export const list = operation(listArtifacts)
 /** Describes one artifact, and if asked its files. */
-export const show = named(showArtifact)
+export const show = operation(showArtifact)
 /** Lists what changed from one artifact to another. */
-export const diff = named(diffArtifacts)
+export const diff = operation(diffArtifacts)
 /** Counts what is stored and what that saves. */
-export const stats = named(countArtifacts)
+export const stats = operation(countArtifacts)
 
 /** Keeps an artifact, whatever its ttl and the retention rules say, and makes it readable as `pin/LABEL`. */
-export const pin = named(pinning.pin)
+export const pin = operation(pinning.pin)
 /** Lets retention apply to a pinned artifact again. */
-export const unpin = named(pinning.unpin)
-export const listPins = named(pinning.listPins)
+export const unpin = operation(pinning.unpin)
+export const listPins = operation(pinning.listPins)
 
 /** Sets the retention rule for a glob of names. It takes effect at the next `gc`. */
-export const setRetention = named(rules.setRetention)
-export const unsetRetention = named(rules.unsetRetention)
-export const listRetention = named(rules.listRetention)
+export const setRetention = operation(rules.setRetention)
+export const unsetRetention = operation(rules.unsetRetention)
+export const listRetention = operation(rules.listRetention)
 
 /** Removes a version. Its bytes are freed by the next `gc`. */
-export const remove = named(removeVersions)
+export const remove = operation(removeVersions)
 /** Removes expired versions, then frees the bytes that nothing needs. It is safe beside running pushes. */
-export const gc = named(collectGarbage)
+export const gc = operation(collectGarbage)
 /** Rereads every byte. Damage is reported in the result, not thrown. */
-export const verify = named(verifyArtifacts)
+export const verify = operation(verifyArtifacts)
 /** Rebuilds the local store's index from its journal and packs. */
-export const reindex = named(reindexStore)
+export const reindex = operation(reindexStore)
+
+/** Copies an artifact from the store to a remote. If that fails, it stays `unpublished`, safe from gc. */
+export const publish = operation(publishing.publish)
+/** Finishes the publications that failed, without sending again what has arrived. */
+export const retry = operation(publishing.retry)
+/** Copies an artifact from a remote into the store, verified. */
+export const fetchArtifact = operation(copying.fetchArtifact)
+/** Copies an artifact between any two repositories. It keeps its id, and gets no ttl unless one is given. */
+export const copy = operation(copying.copy)
+/** Joins artifacts into a new one, without moving file content. A REF may be a glob of names. */
+export const merge = operation(mergeArtifacts)
+
+/** Writes artifacts to a single file. */
+export const createBundle = operation(bundleArtifacts)
+/** Checks a bundle, with no store or network. Damage is reported in the result, not thrown. */
+export const verifyBundle = named(unbundling.verifyBundle)
+/** Adds all of a bundle's artifacts, or none. Repeating it changes nothing. */
+export const importBundle = operation(unbundling.importBundle)
+
+/** Gives a remote a name, in the user's configuration. */
+export const addRemote = named(names.addRemote)
+export const removeRemote = named(names.removeRemote)
+export const listRemotes = named(() => Promise.resolve({remotes: names.readRemotes()}))
+
+/** Serves a local store over HTTP, to holders of its tokens. */
+export const serve = named(serveStore)
+/** Returns the token itself this once. The store keeps only its hash. */
+export const createToken = operation(tokens.createToken)
+export const listTokens = operation(tokens.listTokens)
+export const revokeToken = operation(tokens.revokeToken)

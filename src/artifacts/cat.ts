@@ -9,7 +9,7 @@ import {SfaError} from '../format/error.js'
 import {type Control, Meter} from '../repository/control.js'
 import {streamObjects} from '../repository/read-objects.js'
 import type {Repository} from '../repository/repository.js'
-import {identify, type VersionId} from './describe.js'
+import {downloaded, identify, type VersionId} from './describe.js'
 import {listEntries, openRef, requireFile} from './listing.js'
 import {parseRef} from './resolve.js'
 
@@ -28,6 +28,8 @@ export interface DownloadOptions extends Control, LimitOptions, ThreadOptions {}
 export interface DownloadResult extends VersionId {
   sha256: string
   bytes: number
+  /** Only from a remote. */
+  downloadedBytes?: number
 }
 
 export async function download(
@@ -55,5 +57,5 @@ export async function download(
   } finally {
     await threads.close()
   }
-  return {...identify(opened.version), sha256: opened.node.id, bytes: opened.node.size}
+  return {...identify(opened.version), sha256: opened.node.id, bytes: opened.node.size, ...downloaded(repository)}
 }

@@ -1,6 +1,6 @@
 import type {Repository} from '../repository/repository.js'
 import {pinsOf} from './pins.js'
-import type {Version, VersionValue} from './versions.js'
+import {isUnpublished, type Version, type VersionValue} from './versions.js'
 
 /** One version of a name. */
 export interface VersionId {
@@ -10,18 +10,22 @@ export interface VersionId {
   version: number
 }
 
-export interface Artifact extends VersionId {
+export interface Added extends VersionId {
   /** Names the content alone. For a single file it is the file's SHA-256. */
   digest: string
-  type: 'file' | 'directory'
   /** Regular files and symbolic links. */
   files: number
   /** The sum of the regular files' sizes. */
   bytes: number
-  createdAt: string
   /** When its ttl ends. A pin outranks it. */
   expiresAt: string | null
-  state: 'stored'
+}
+
+export interface Artifact extends Added {
+  type: 'file' | 'directory'
+  createdAt: string
+  /** `unpublished`: a publication has yet to succeed, and gc keeps the version until then. */
+  state: 'stored' | 'unpublished' | 'published'
   pins: string[]
   labels: Record<string, string>
   owner: string | null
@@ -34,20 +38,31 @@ export function identify({id, record, version}: Version): VersionId {
   return {id, name: record.name, version}
 }
 
+export function describeAdded({id, version, expiresAt, record}: VersionValue & {id: string}): Added {
+  return {id, digest: record.root.id, name: record.name, version, files: record.files, bytes: record.bytes, expiresAt}
+}
+
+/** What is left of a version's ttl, for a copy of it. A pinned one has outlived its ttl on purpose. */
+export function remainingTtl({expiresAt, pins}: Pick<VersionValue, 'expiresAt' | 'pins'>): number | undefined {
+  return expiresAt === null || pins.length > 0 ? undefined : Math.max(0, Date.parse(expiresAt) - Date.now())
+}
+
 export const hasExpired = ({expiresAt}: VersionValue, now: number): boolean =>
   expiresAt !== null && Date.parse(expiresAt) <= now
+
+function stateOf({kind}: Repository, version: VersionValue): Artifact['state'] {
+  if (kind === 'remote') return 'published'
+  if (!version.pending) return 'stored'
+  return isUnpublished(version) ? 'unpublished' : 'published'
+}
 
 export async function describe(repository: Repository, version: Version): Promise<Artifact> {
   const {record} = version
   return {
-    ...identify(version),
-    digest: record.root.id,
+    ...describeAdded(version),
     type: record.root.type === 'directory' ? 'directory' : 'file',
-    files: record.files,
-    bytes: record.bytes,
     createdAt: record.createdAt,
-    expiresAt: version.expiresAt,
-    state: 'stored',
+    state: stateOf(repository, version),
     pins: await pinsOf(repository, version),
     labels: record.labels,
     owner: record.owner ?? null,
@@ -55,4 +70,8 @@ export async function describe(repository: Repository, version: Version): Promis
     task: record.task ?? null,
     kind: record.kind ?? null,
   }
+}
+
+export function downloaded({kind, traffic}: Repository): {downloadedBytes?: number} {
+  return kind === 'remote' ? {downloadedBytes: traffic.downloadedBytes} : {}
 }

@@ -1,9 +1,9 @@
 import {Glob} from '../files/glob.js'
 import {hasExpired} from './describe.js'
 import type {RetentionRule} from './rules.js'
-import type {Version} from './versions.js'
+import {isUnpublished, type Version} from './versions.js'
 
-export type KeepReason = 'pinned' | 'ttl' | 'keep-last' | 'keep-for' | 'no-rule'
+export type KeepReason = 'pinned' | 'unpublished' | 'ttl' | 'keep-last' | 'keep-for' | 'no-rule'
 export type RemoveReason = 'ttl' | 'policy' | 'max-size'
 
 export type Verdict =
@@ -34,10 +34,11 @@ export class Expiry {
     return versions
       .toSorted((a, b) => b.version - a.version)
       .map((version): Verdict => {
+        const protection = pinned.has(version.id) ? 'pinned' : isUnpublished(version) ? 'unpublished' : undefined
         // A version that goes by its ttl takes none of the places that --keep-last has.
-        if (!pinned.has(version.id) && hasExpired(version, this.#now)) return {version, keep: false, reason: 'ttl'}
+        if (!protection && hasExpired(version, this.#now)) return {version, keep: false, reason: 'ttl'}
         rank++
-        const reason = pinned.has(version.id) ? 'pinned' : this.#keeps(version, rank, rules)
+        const reason = protection ?? this.#keeps(version, rank, rules)
         return reason ? {version, keep: true, reason} : {version, keep: false, reason: 'policy'}
       })
   }

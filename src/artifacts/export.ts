@@ -58,12 +58,12 @@ export async function exportTar(
     yield TAR_END
   }
 
-  if (typeof output === 'string') {
-    const privatePaths = new PrivatePaths(repository.privatePaths)
-    await writeWholeFile(output, joined(archive()), {privatePaths, overwrite: options.overwrite})
-  } else {
-    for await (const bytes of joined(archive())) await output(bytes)
+  const fill = async (write: (bytes: Uint8Array) => Promise<void> | void): Promise<void> => {
+    for await (const bytes of joined(archive())) await write(bytes)
   }
+  if (typeof output === 'string')
+    await writeWholeFile(output, fill, {...options, privatePaths: new PrivatePaths(repository.privatePaths)})
+  else await fill(output)
   return {...identify(opened.version), digest: opened.node.id, ...totals}
 }
 

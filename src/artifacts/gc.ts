@@ -1,8 +1,7 @@
 import {requireCount} from '../files/limits.js'
 import {hasCode, toSfaError} from '../format/error.js'
-import type {LiveRef} from '../format/ref.js'
 import {type Control, Meter} from '../repository/control.js'
-import {batches} from '../repository/pipeline.js'
+import {batches, toArray} from '../repository/pipeline.js'
 import type {Repository} from '../repository/repository.js'
 import {updateRefs} from '../repository/update-refs.js'
 import {identify, type VersionId} from './describe.js'
@@ -10,7 +9,7 @@ import {chooseEvictions} from './eviction.js'
 import {Expiry, type KeepReason, type RemoveReason, type Verdict} from './expiry.js'
 import {PINS} from './pins.js'
 import {readRules, warnUnmatched} from './rules.js'
-import {changeVersion, listVersions, parseVersion, type Version} from './versions.js'
+import {changeVersion, isUnpublished, listVersions, parseVersion, type Version} from './versions.js'
 
 /** Small enough for the space that a store keeps in reserve. */
 const REMOVALS_PER_COMMIT = 250
@@ -80,8 +79,7 @@ async function judgeAll(repository: Repository, options: GcOptions): Promise<Ver
     if (!names.get(version.record.name)?.push(version)) names.set(version.record.name, [version])
     await meter.advance(1)
   }
-  const pins: LiveRef[] = []
-  for await (const ref of repository.listRefs(PINS)) pins.push(ref)
+  const pins = await toArray(repository.listRefs(PINS))
   const pinned = new Set(pins.map((ref) => parseVersion(ref).id))
 
   const expiry = new Expiry((await readRules(repository)).rules, Date.now())
@@ -89,8 +87,10 @@ async function judgeAll(repository: Repository, options: GcOptions): Promise<Ver
   for (const glob of expiry.unmatched) warnUnmatched(glob, options)
   if (options.maxSize === undefined) return verdicts
 
-  const evictable = verdicts.filter(({keep, reason}) => keep && reason !== 'pinned').map(({version}) => version)
-  const evicted = await chooseEvictions(repository, {protectedRefs: pins, evictable}, options.maxSize, options)
+  const kept = verdicts.filter(({keep, reason}) => keep && reason !== 'pinned').map(({version}) => version)
+  const evictable = kept.filter((version) => !isUnpublished(version))
+  const protectedRefs = [...pins, ...kept.filter(isUnpublished).map(({ref}) => ref)]
+  const evicted = await chooseEvictions(repository, {protectedRefs, evictable}, options.maxSize, options)
   return verdicts.map((verdict) =>
     evicted.has(verdict.version) ? {...verdict, keep: false, reason: 'max-size'} : verdict,
   )

@@ -6,7 +6,7 @@ import type {Repository} from '../repository/repository.js'
 import {type Artifact, describe, hasExpired} from './describe.js'
 import {ageKey, BY_AGE, listVersions, parseVersion, type Version} from './versions.js'
 
-export const LIST_STATES = ['stored', 'pinned', 'expired'] as const
+export const LIST_STATES = ['stored', 'unpublished', 'published', 'pinned', 'expired'] as const
 
 export interface ListOptions extends Control {
   /** Matches whole names. */
@@ -78,5 +78,5 @@ function hasProvenance({record}: Version, {labels = {}, ...options}: ListOptions
 
 function statesOf({state, pins}: Artifact, version: Version): string[] {
   if (pins.length > 0) return [state, 'pinned']
-  return hasExpired(version, Date.now()) ? [state, 'expired'] : [state]
+  return state !== 'unpublished' && hasExpired(version, Date.now()) ? [state, 'expired'] : [state]
 }

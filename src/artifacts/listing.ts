@@ -4,9 +4,9 @@ import {joinRaw, lastSegment, toRaw, toText} from '../files/paths.js'
 import {type Attributes, decodeAttributes} from '../format/attributes.js'
 import {corrupt, SfaError} from '../format/error.js'
 import type {ObjectId} from '../format/id.js'
-import {decodeTree, isRegular, type Node, type RawPath, type TreeEntry} from '../format/tree.js'
+import {decodeLinkTarget, decodeTree, isRegular, type Node, type RawPath, type TreeEntry} from '../format/tree.js'
 import {readObject, readObjects} from '../repository/read-objects.js'
-import type {Objects, Repository} from '../repository/repository.js'
+import type {Objects, Reader} from '../repository/repository.js'
 import {type ParsedRef, resolve} from './resolve.js'
 import {labelOf, type Version} from './versions.js'
 
@@ -23,13 +23,18 @@ export interface Opened {
   route: number[]
 }
 
-export async function openRef(repository: Repository, ref: ParsedRef): Promise<Opened> {
+export async function openRef(repository: Reader, ref: ParsedRef): Promise<Opened> {
   return openVersion(repository, await resolve(repository, ref), ref.path)
 }
 
 /** Reads only the trees on the way to `path`, and follows no link. */
-export async function openVersion(repository: Repository, version: Version, given: RawPath = ''): Promise<Opened> {
-  const objects = await repository.objects([version.ref])
+export async function openVersion(
+  repository: Reader,
+  version: Version,
+  given: RawPath = '',
+  through?: Objects,
+): Promise<Opened> {
+  const objects = through ?? (await repository.objects([version.ref]))
   const fileName = toRaw(version.record.fileName ?? '')
   const path = given === fileName ? '' : given
   let node: Node = version.record.root
@@ -97,7 +102,7 @@ async function loadTrees(objects: Objects, root: Node, limits: Limits): Promise<
   const trees = new Map<ObjectId, TreeEntry[]>()
   let count = 0
   for (let level = [root], depth = 0; level.length > 0; depth++) {
-    limits.checkPath('A directory', depth)
+    limits.checkDepth(depth)
     const wanted = level.filter(({type, id}) => type === 'directory' && !trees.has(id))
     level = []
     for (const [id, bytes] of await readObjects(objects, wanted)) {
@@ -114,7 +119,7 @@ async function loadTrees(objects: Objects, root: Node, limits: Limits): Promise<
 export async function linkTargets(objects: Objects, entries: readonly Entry[]): Promise<Map<ObjectId, RawPath>> {
   const links = entries.filter(({type}) => type === 'symlink')
   const targets = await readObjects(objects, links)
-  return new Map(Array.from(targets, ([id, bytes]) => [id, Buffer.from(bytes).toString('latin1')]))
+  return new Map(Array.from(targets, ([id, bytes]) => [id, decodeLinkTarget(bytes)]))
 }
 
 /** A listing as it would land inside a directory: without the root, or with a single file under its name. */

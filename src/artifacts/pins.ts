@@ -1,8 +1,8 @@
-import {SfaError} from '../format/error.js'
+import {hasCode, SfaError} from '../format/error.js'
 import type {ObjectId} from '../format/id.js'
 import {labelProblem} from '../format/name.js'
-import {isLive} from '../format/ref.js'
-import type {RefChange, Repository} from '../repository/repository.js'
+import {isLive, type RefContent} from '../format/ref.js'
+import type {RefChange, RefReader} from '../repository/repository.js'
 import {changeVersion, labelOf, parseVersion, readVersion, rootOf, type Version, type VersionValue} from './versions.js'
 
 export const PINS = 'pin/'
@@ -21,38 +21,46 @@ export interface PinState {
   target: Version | undefined
 }
 
-export async function readPin(repository: Repository, label: string): Promise<PinState> {
+export async function readPin(repository: RefReader, label: string): Promise<PinState> {
   const ref = await repository.readRef(PINS + label)
   return {label, generation: ref?.generation ?? 0, target: isLive(ref) ? parseVersion(ref) : undefined}
 }
 
+/** A token may cover a pin but not its version, or the reverse. Neither should keep it from reading the other. */
+export function ifAllowed<T>(reading: Promise<T>): Promise<T | undefined> {
+  return reading.catch((error: unknown) => {
+    if (!hasCode(error, 'unauthorized')) throw error
+    return undefined
+  })
+}
+
 /** The labels that really point at a version. */
-export async function pinsOf(repository: Repository, version: Version): Promise<string[]> {
-  const states = await Promise.all(version.pins.map((label) => readPin(repository, label)))
-  return states.filter(({target}) => target?.id === version.id).map(({label}) => label)
+export async function pinsOf(repository: RefReader, version: Version): Promise<string[]> {
+  const states = await Promise.all(version.pins.map((label) => ifAllowed(readPin(repository, label))))
+  return version.pins.filter((_, i) => states[i]?.target?.id === version.id)
 }
 
 export function requireMovable({label, target}: PinState, id: ObjectId | undefined, force: boolean | undefined): void {
   if (!target || target.id === id || force) return
   throw new SfaError('conflict', `The pin ${label} already points at ${labelOf(target)}`, {
-    details: {label, id: target.id},
+    details: {label, existing: target.id},
     hint: 'Pass --force to move it.',
   })
 }
 
 export const withPin = ({pins}: VersionValue, label: string): string[] => [...new Set([...pins, label])].sort()
 
+export function pinContent({record, version, addedAt}: VersionValue, label: string): RefContent {
+  return {value: {record, version, addedAt, expiresAt: null, pins: [label]}, roots: [rootOf(record)], aliases: []}
+}
+
 /**
  * Points a pin at `value`, or with null removes it, and then releases the version that it pointed at. The pin has the
  * artifact as a root of its own, so the bytes are safe whatever becomes of the version.
  */
-export async function movePin(repository: Repository, pin: PinState, value: VersionValue | null): Promise<RefChange[]> {
+export async function movePin(repository: RefReader, pin: PinState, value: VersionValue | null): Promise<RefChange[]> {
   const {label, generation, target} = pin
-  const content = value && {
-    value: {record: value.record, version: value.version, addedAt: value.addedAt, expiresAt: null, pins: [label]},
-    roots: [rootOf(value.record)],
-    aliases: [],
-  }
+  const content = value && pinContent(value, label)
   const changes: RefChange[] = [{key: PINS + label, expect: generation, content}]
   const previous = target && (await readVersion(repository, target.record.name, target.version))
   if (previous && previous.id !== content?.roots[0]!.id) {

@@ -14,7 +14,7 @@ import {SfaError} from '../format/error.js'
 import type {RawPath} from '../format/tree.js'
 import type {Control} from '../repository/control.js'
 import type {Repository} from '../repository/repository.js'
-import {identify, type VersionId} from './describe.js'
+import {downloaded, identify, type VersionId} from './describe.js'
 import {listEntries, type Opened, openRef} from './listing.js'
 import {parseRef} from './resolve.js'
 
@@ -43,6 +43,8 @@ export interface PullResult extends VersionId {
   /** What was replaced and what was removed, relative to the destination. */
   replaced: string[]
   removed: string[]
+  /** Only from a remote. */
+  downloadedBytes?: number
 }
 
 export async function pull(
@@ -66,7 +68,13 @@ export async function pull(
   try {
     const steps = await plan(entries, root, {...how, exact: exact ? scopes(opened, only) : undefined})
     if (!options.dryRun) await checkout(entries, root, steps, {...how, objects: opened.objects})
-    return {...identify(opened.version), digest: opened.node.id, ...totalsOf(listing), ...summarise(entries, steps)}
+    return {
+      ...identify(opened.version),
+      digest: opened.node.id,
+      ...totalsOf(listing),
+      ...summarise(entries, steps),
+      ...downloaded(repository),
+    }
   } finally {
     await threads.close()
   }

@@ -1,37 +1,40 @@
-import {type Entry, totalsOf} from '../files/entry.js'
 import {type BudgetOptions, type LimitOptions, Limits} from '../files/limits.js'
 import {lastSegment, toText} from '../files/paths.js'
 import type {Skipped} from '../files/scan.js'
 import {type ThreadOptions, Threads} from '../files/threads.js'
-import {writeTrees} from '../files/write-trees.js'
-import {type ArtifactRecord, encodeRecord} from '../format/artifact.js'
+import {PrivatePaths} from '../files/withheld.js'
 import {SfaError} from '../format/error.js'
-import type {Link} from '../format/id.js'
-import {type Control, Meter} from '../repository/control.js'
-import {randomHex} from '../repository/hash.js'
-import {checkObjects} from '../repository/read-objects.js'
+import type {Control} from '../repository/control.js'
 import {Rehearsal} from '../repository/rehearsal.js'
-import type {Objects, Repository} from '../repository/repository.js'
+import type {Repository} from '../repository/repository.js'
 import {updateRefs} from '../repository/update-refs.js'
-import {hashObject, writeObjects} from '../repository/write-objects.js'
-import {checkVersionOptions, planVersion, type VersionOptions} from './add-version.js'
-import {parseWholeRef, requireName, resolve} from './resolve.js'
-import {sourceOf, type SourceOptions} from './source.js'
-import {rootOf} from './versions.js'
-
-export interface Provenance {
-  labels?: Record<string, string>
-  owner?: string
-  worker?: string
-  task?: string
-  kind?: string
-}
+import {
+  type AddedVersion,
+  checkConditions,
+  checkVersionOptions,
+  planVersion,
+  type VersionOptions,
+} from './add-version.js'
+import {basesFor} from './bases.js'
+import {type Publication, publicationOf} from './copy.js'
+import {type Added, describeAdded} from './describe.js'
+import {pendingFor, publishPending} from './publish.js'
+import {checkProvenance, type Provenance, writeRecord} from './record.js'
+import {reread} from './reread.js'
+import {parseWholeRef, requireName} from './resolve.js'
+import {type Source, sourceOf, type SourceOptions} from './source.js'
+import type {Pending} from './versions.js'
 
 export interface PushOptions
   extends Control, SourceOptions, VersionOptions, Provenance, BudgetOptions, LimitOptions, ThreadOptions {
   /** Default: the real base name of the path. A stream needs one. */
   name?: string
-  /** Artifacts that probably share content with this one. A local store deduplicates against everything anyway. */
+  /**
+   * Also publish to this remote, where the version's number, conditions and pin then apply. If that fails, the local
+   * version stays, as `unpublished`.
+   */
+  remote?: Repository
+  /** Further artifacts on the remote to deduplicate against, besides the name's latest version. */
   base?: readonly string[]
   /** `full` reads every file whatever its stat says, and rereads every stored byte before adding the version. */
   verify?: 'full'
@@ -39,18 +42,11 @@ export interface PushOptions
   dryRun?: boolean
 }
 
-export interface PushResult {
-  /** In a dry run, the id that this push would have had. */
-  id: string
-  digest: string
-  name: string
-  version: number
-  files: number
-  bytes: number
+/** The fields of a Publication are there only with a remote. In a dry run, `id` is the one that it would have had. */
+export interface PushResult extends Added, Partial<Publication> {
   /** The compressed size of the file content that was new to the repository. */
   addedBytes: number
   skipped: Skipped[]
-  expiresAt: string | null
   /** Only in a dry run: the files and links that would be stored. */
   paths?: string[]
 }
@@ -62,49 +58,53 @@ export async function push(
 ): Promise<PushResult> {
   const source = sourceOf(from, options)
   const name = requireName(options.name ?? source.baseName ?? missingName(), 'Choose one with --name.')
-  const limits = new Limits(options)
   checkProvenance(options)
-  await checkVersionOptions(repository, name, options)
-  const bases = await Promise.all(
-    (options.base ?? []).map(async (ref) => (await resolve(repository, parseWholeRef(ref))).ref),
-  )
+  checkVersionOptions(options)
+  options.base?.forEach(parseWholeRef)
+  const remote = options.remote?.during(options.signal)
+  const privatePaths = [...repository.privatePaths, ...(remote?.privatePaths ?? [])]
 
+  if (!remote || options.dryRun) {
+    const target = remote ?? repository
+    const {added, ...rest} = await store(target, source, {...options, name, privatePaths})
+    return {...describeAdded(added), ...rest, ...(options.dryRun ? {} : publicationOf(target, options))}
+  }
+  // The remote is not even asked until the result is safe here.
+  const pending = pendingFor(remote, options)
+  const local = {...options, ifAbsent: false, ifMatch: undefined, pin: undefined, base: [], pending: [pending]}
+  const {added, ...rest} = await store(repository, source, {...local, name, privatePaths})
+  const published = await publishPending(repository, added.id, remote, pending, {...options, resume: false})
+  return {...published, ...rest}
+}
+
+async function store(
+  repository: Repository,
+  source: Source,
+  options: PushOptions & {name: string; privatePaths: string[]; pending?: Pending[]},
+): Promise<{added: AddedVersion} & Pick<PushResult, 'addedBytes' | 'skipped' | 'paths'>> {
+  const {name} = options
   const threads = new Threads(options)
-  const how = {...options, threads, limits}
+  const how = {...options, threads, limits: new Limits(options), privatePaths: new PrivatePaths(options.privatePaths)}
+  await checkConditions(repository, name, options)
+  const bases = await basesFor(repository, name, options.base)
   try {
-    const survey = await source.survey(repository, {...how, useCache: options.verify !== 'full'})
+    const {skipped, read} = await source.survey(repository, {...how, useCache: options.verify !== 'full'})
     const transaction = options.dryRun ? undefined : await repository.begin({...options, sealer: threads, bases})
     const sink = transaction ?? new Rehearsal(await repository.objects(bases), threads)
     try {
-      const {entries, cache} = await survey.read({...how, sink})
-      const attributes = await writeTrees(sink, entries)
-      const draft = makeRecord(name, source.baseName ?? lastSegment(name), entries, attributes, options)
-      await writeObjects(sink, [hashObject(encodeRecord(draft))], 'structure')
+      const {entries, cache} = await read({...how, sink})
+      const record = await writeRecord(sink, entries, {...options, fileName: source.baseName ?? lastSegment(name)})
       const addedBytes = await sink.flush()
       void threads.close()
 
-      if (transaction && options.verify === 'full') await reread(transaction.objects, draft, entries, options)
-      if (cache) transaction?.remember(...cache)
-      const plan = (): ReturnType<typeof planVersion> => planVersion(repository, draft, options)
-      const added = transaction ? await updateRefs(repository, options, plan, transaction) : (await plan()).result
-      const {id, version, expiresAt, record} = added
-      const {files, bytes} = record
-      const result = {
-        id,
-        digest: record.root.id,
-        name,
-        version,
-        files,
-        bytes,
-        addedBytes,
-        skipped: survey.skipped,
-        expiresAt,
+      const plan = (): ReturnType<typeof planVersion> => planVersion(repository, record, options)
+      if (!transaction) {
+        const paths = entries.filter(({type}) => type !== 'directory').map(({path}) => record.fileName ?? toText(path))
+        return {added: (await plan()).result, addedBytes, skipped, paths}
       }
-      if (transaction) return result
-      return {
-        ...result,
-        paths: entries.filter(({type}) => type !== 'directory').map(({path}) => draft.fileName ?? toText(path)),
-      }
+      if (options.verify === 'full') await reread(transaction.objects, record, entries, options)
+      if (cache) transaction.remember(...cache)
+      return {added: await updateRefs(repository, options, plan, transaction), addedBytes, skipped}
     } finally {
       await sink.close()
     }
@@ -115,51 +115,4 @@ export async function push(
 
 function missingName(): never {
   throw new SfaError('usage', 'A stream has no name of its own', {hint: 'Give it one with --name.'})
-}
-
-function checkProvenance({labels = {}, owner, worker, task, kind}: Provenance): void {
-  for (const [field, value] of [...Object.entries<unknown>(labels), ...Object.entries({owner, worker, task, kind})]) {
-    if (field === '' || field.includes('=')) throw new SfaError('usage', `"${field}" cannot be a label's key`)
-    if (value !== undefined && typeof value !== 'string')
-      throw new SfaError('usage', `The value of ${field} must be text`)
-  }
-}
-
-function makeRecord(
-  name: string,
-  fileName: string,
-  entries: readonly Entry[],
-  attributes: Link,
-  options: PushOptions,
-): ArtifactRecord {
-  const {type, id, size} = entries[0] as Entry & ArtifactRecord['root']
-  const {labels = {}, owner, worker, task, kind, include, exclude} = options
-  return {
-    format: 1,
-    name,
-    root: {type, id, size},
-    fileName: type === 'directory' ? undefined : fileName,
-    attributes,
-    ...totalsOf(entries),
-    createdAt: new Date().toISOString(),
-    nonce: randomHex(8),
-    labels,
-    owner,
-    worker,
-    task,
-    kind,
-    include: include?.length ? [...include] : undefined,
-    exclude: exclude?.length ? [...exclude] : undefined,
-  }
-}
-
-async function reread(
-  objects: Objects,
-  record: ArtifactRecord,
-  entries: readonly Entry[],
-  control: Control,
-): Promise<void> {
-  const links = [...new Map([...entries, record.attributes, rootOf(record)].map((link) => [link.id, link])).values()]
-  const total = links.reduce((sum, {size}) => sum + size, 0)
-  await checkObjects(objects, links, new Meter(control, 'verifying', 'bytes', total))
 }

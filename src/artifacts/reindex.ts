@@ -13,7 +13,8 @@ export interface ReindexResult {
 }
 
 export async function reindex(repository: Repository, control: Control = {}): Promise<ReindexResult> {
-  if (!(repository instanceof Store)) throw new SfaError('usage', 'Only a local store has an index')
+  if (!(repository instanceof Store))
+    throw new SfaError('usage', 'Only a local store has an index', {hint: 'Pass --local.'})
   const {packs, objects, faults} = await repository.rebuildIndex(control)
   return {ok: faults.length === 0, damaged: faults, packs, objects}
 }

@@ -1,10 +1,11 @@
 import {toRaw} from '../files/paths.js'
 import {SfaError} from '../format/error.js'
+import {ID_BYTES} from '../format/id.js'
 import {nameProblem} from '../format/name.js'
 import type {RawPath} from '../format/tree.js'
-import type {Repository} from '../repository/repository.js'
-import {pinLabel, PINS, readPin} from './pins.js'
-import {BY_ID, labelOf, parseVersion, readHead, readVersion, type Version} from './versions.js'
+import type {Reader} from '../repository/repository.js'
+import {ifAllowed, pinLabel, PINS, readPin} from './pins.js'
+import {BY_ID, labelOf, parseVersion, readById, readHead, readVersion, type Version} from './versions.js'
 
 export type Selector =
   | {by: 'name'; name: string}
@@ -58,7 +59,7 @@ function parseSelector(text: string): Selector {
   return {by: 'number', name: requireName(numbered[1]!, hint), version: Number(numbered[2])}
 }
 
-export async function resolve(repository: Repository, {text, selector}: ParsedRef): Promise<Version> {
+export async function resolve(repository: Reader, {text, selector}: ParsedRef): Promise<Version> {
   const version = await find(repository, selector)
   if (version) return version
   throw new SfaError('not-found', `There is no ${text} in ${repository.location}`, {
@@ -67,7 +68,7 @@ export async function resolve(repository: Repository, {text, selector}: ParsedRe
   })
 }
 
-async function find(repository: Repository, selector: Selector): Promise<Version | undefined> {
+async function find(repository: Reader, selector: Selector): Promise<Version | undefined> {
   switch (selector.by) {
     case 'name':
       return (await readHead(repository, selector.name)).latest
@@ -77,12 +78,13 @@ async function find(repository: Repository, selector: Selector): Promise<Version
       return findById(repository, selector.prefix)
     case 'pin': {
       const {target} = await readPin(repository, selector.label)
-      return target && ((await readVersion(repository, target.record.name, target.version)) ?? target)
+      return target && ((await ifAllowed(readVersion(repository, target.record.name, target.version))) ?? target)
     }
   }
 }
 
-async function findById(repository: Repository, prefix: string): Promise<Version | undefined> {
+async function findById(repository: Reader, prefix: string): Promise<Version | undefined> {
+  if (prefix.length === 2 * ID_BYTES) return readById(repository, prefix)
   let found: Version | undefined
   for await (const ref of repository.findRefs(BY_ID + prefix)) {
     const version = parseVersion(ref)

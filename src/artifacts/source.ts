@@ -6,7 +6,7 @@ import {lastSegment, onDisk, realPath, toRaw, toText} from '../files/paths.js'
 import {scan, type Scanned, type Skipped} from '../files/scan.js'
 import {Selection} from '../files/selection.js'
 import {StatCache} from '../files/stat-cache.js'
-import {PrivatePaths} from '../files/withheld.js'
+import type {PrivatePaths} from '../files/withheld.js'
 import {SfaError} from '../format/error.js'
 import {isRegular, type RawPath} from '../format/tree.js'
 import {ifPresent} from '../repository/disk.js'
@@ -23,7 +23,7 @@ export interface SourceOptions {
   followSymlinks?: boolean
 }
 
-type SurveyOptions = SourceOptions & Omit<CaptureOptions, 'sink'> & {useCache: boolean}
+type SurveyOptions = SourceOptions & Omit<CaptureOptions, 'sink'> & {useCache: boolean; privatePaths: PrivatePaths}
 
 /** Something to push. Surveying it writes nothing, so a push that is refused by then leaves no trace. */
 export interface Source {
@@ -69,8 +69,7 @@ async function surveyPath(
     file.id = cache.idOf(file) ?? ''
     if (file.id === '') options.threads.expect(file.size)
   }
-  const privatePaths = new PrivatePaths(repository.privatePaths)
-  const {entries, skipped} = await scan(root, {...options, selection, privatePaths, onFile})
+  const {entries, skipped} = await scan(root, {...options, selection, onFile})
   requireMatches(key, entries, skipped, selection)
 
   const read: Survey['read'] = async (how) => {

@@ -1,6 +1,7 @@
 import {Command, Flags} from '@oclif/core'
+import {type Control, openRemote, openStore, type Repository, SfaError} from '../index.js'
 import {unlessAborted} from '../repository/control.js'
-import {type Control, openStore, type Repository, type SfaError} from '../index.js'
+import {setting} from '../repository/places.js'
 import {FailedCheck} from './failure.js'
 import {type Options, toOptions} from './flags.js'
 import {catchSignals, interruption} from './interrupt.js'
@@ -11,10 +12,26 @@ const helpGroup = 'GLOBAL'
 
 export interface GlobalFlags {
   store?: string
+  remote?: string
+  local?: boolean
   json?: boolean
 }
 
-/** What every command shares: opening the repository, progress, signals, and printing as text or JSON. */
+/** The repositories that a command line names. Each is opened when asked for, and closed when the command ends. */
+export interface Places {
+  store: (path?: string) => Promise<Repository>
+  /** The one from `--remote` or `SFA_REMOTE`, if any. */
+  chosenRemote: () => Promise<Repository | undefined>
+  requiredRemote: () => Promise<Repository>
+  remote: (name: string) => Promise<Repository>
+}
+
+type Operation<Subject, Parsed, Result> = (
+  subject: Subject,
+  options: Options<Omit<Parsed, keyof GlobalFlags>> & Control,
+) => Promise<Result>
+
+/** What every command shares: opening repositories, progress, signals, and printing as text or JSON. */
 export abstract class SfaCommand extends Command {
   static override baseFlags = {
     store: Flags.string({
@@ -22,13 +39,28 @@ export abstract class SfaCommand extends Command {
       helpValue: 'DIR',
       summary: 'The store (default: SFA_STORE, else in your data directory).',
     }),
+    remote: Flags.string({
+      helpGroup,
+      helpValue: 'R',
+      summary: 'Act on this remote: a name, a directory, s3://… or https://… (default: SFA_REMOTE).',
+    }),
+    local: Flags.boolean({helpGroup, exclusive: ['remote'], summary: 'Ignore SFA_REMOTE.'}),
     json: Flags.boolean({helpGroup, summary: 'Print the result, or the error, as one JSON document.'}),
   }
 
-  /** Runs `operation` with the flags as its options. */
-  protected async perform<Parsed extends GlobalFlags, Result>(
+  /** Runs `operation` on the remote if there is one, and else on the store, with the flags as its options. */
+  protected perform<Parsed extends GlobalFlags, Result>(
     flags: Parsed,
-    operation: (repository: Repository, options: Options<Parsed> & Control) => Promise<Result>,
+    operation: Operation<Repository, Parsed, Result>,
+  ): Promise<Result> {
+    return this.performWith(flags, async (places, options) =>
+      operation((await places.chosenRemote()) ?? (await places.store()), options),
+    )
+  }
+
+  protected async performWith<Parsed extends GlobalFlags, Result>(
+    flags: Parsed,
+    operation: Operation<Places, Parsed, Result>,
   ): Promise<Result> {
     catchSignals()
     const display = new ProgressDisplay()
@@ -36,18 +68,25 @@ export abstract class SfaCommand extends Command {
       display.clear()
       void printNotes(`warning: ${message}`)
     }
-    const repository = await openStore({path: flags.store})
+    const opened: Repository[] = []
+    const own = Object.entries(flags).filter(([name]) => !(name in SfaCommand.baseFlags))
+    const options = toOptions(Object.fromEntries(own) as Omit<Parsed, keyof GlobalFlags>)
     try {
-      return await operation(repository, {
-        ...toOptions(flags),
+      return await operation(placesOf(flags, opened), {
+        ...options,
         signal: interruption,
         onProgress: display.update,
         onWarning,
       })
     } finally {
       display.clear()
-      await repository.close()
+      for (const repository of opened) await repository.close()
     }
+  }
+
+  /** Says where a destructive command is about to act, since SFA_REMOTE may have chosen that unseen. */
+  protected async announce({kind, location}: Repository): Promise<void> {
+    if (kind === 'remote') await printNotes(`Target: ${location}`)
   }
 
   protected report(flags: GlobalFlags, result: object, lines: () => Iterable<string>): Promise<void> {
@@ -66,5 +105,20 @@ export abstract class SfaCommand extends Command {
   /** Failures are reported in one place, for parsing as for everything else. */
   protected override catch(error: Error): Promise<never> {
     return Promise.reject(error)
+  }
+}
+
+function placesOf(flags: GlobalFlags, opened: Repository[]): Places {
+  const keep = (repository: Repository): Repository => opened[opened.push(repository) - 1]!
+  const remote = (name: string): Promise<Repository> => openRemote(name).then(keep)
+  const chosen = flags.local ? undefined : (flags.remote ?? setting('SFA_REMOTE'))
+  return {
+    remote,
+    store: (path = flags.store) => openStore({path}).then(keep),
+    chosenRemote: async () => (chosen === undefined ? undefined : remote(chosen)),
+    requiredRemote: () => {
+      if (chosen !== undefined) return remote(chosen)
+      throw new SfaError('usage', 'This command needs a remote', {hint: 'Pass --remote, or set SFA_REMOTE.'})
+    },
   }
 }

@@ -1,28 +1,9 @@
 import {Errors} from '@oclif/core'
-import {type ErrorCode, SfaError, toSfaError} from '../format/error.js'
+import {EXIT_STATUS, SfaError, toSfaError} from '../format/error.js'
 import {interruption} from './interrupt.js'
 import {ClosedPipe, printJson, printNotes} from './output.js'
 
 const CLOSED_PIPE = 141
-
-const EXIT_STATUS: Record<ErrorCode, number> = {
-  io: 1,
-  'no-space': 1,
-  'source-changed': 1,
-  internal: 1,
-  usage: 2,
-  'not-found': 3,
-  'nothing-matched': 3,
-  'destination-exists': 4,
-  conflict: 4,
-  pinned: 4,
-  corrupt: 5,
-  'unsupported-format': 5,
-  'artifact-budget-exceeded': 7,
-  'limit-exceeded': 7,
-  'unsafe-path': 7,
-  interrupted: 130,
-}
 
 /** A command that ran to its end and found something wrong. Its JSON document holds both the result and the error. */
 export class FailedCheck extends Error {
@@ -34,9 +15,16 @@ export class FailedCheck extends Error {
   }
 }
 
+/** Carries an error out of a flag's parser, past oclif, which rewrites the message of whatever is thrown there. */
+export class BadFlag extends Error {
+  constructor(cause: SfaError) {
+    super(cause.message, {cause})
+  }
+}
+
 /** Prints a failure as the command line asked, and returns the exit status. */
 export async function reportFailure(thrown: unknown, argv: readonly string[]): Promise<number> {
-  const cause = thrown instanceof FailedCheck ? thrown.cause : thrown
+  const cause = thrown instanceof FailedCheck || thrown instanceof BadFlag ? thrown.cause : thrown
   if (cause instanceof ClosedPipe || (cause instanceof SfaError && cause.cause instanceof ClosedPipe))
     return CLOSED_PIPE
   const {
@@ -63,8 +51,8 @@ function usageError({message}: Error, argv: readonly string[]): SfaError {
   const text = lines.filter((line) => line !== '' && !line.startsWith('See more help')).join(' ')
   if (!/^command .* not found/is.test(text))
     return new SfaError('usage', text, {hint: 'Add --help to see how to use this command.'})
-  const [first = '', second = ''] = argv
+  const [first = ''] = argv
   if (first.startsWith('-')) return new SfaError('usage', `Flags go after the command, as in \`sfa list ${first}\``)
-  const command = first === 'retention' ? `${first} ${second}` : first
+  const command = (/^command (\S+)/i.exec(text)?.[1] ?? first).split(':').slice(0, 2).join(' ')
   return new SfaError('usage', `There is no command "${command}"`, {hint: '`sfa --help` lists the commands.'})
 }

@@ -1,6 +1,7 @@
 import {Args, Flags} from '@oclif/core'
 import {SfaError} from '../format/error.js'
-import {parseCount, parseDuration, parseSize} from './units.js'
+import {parseCount, parseDuration, parseSize} from '../format/units.js'
+import {BadFlag} from './failure.js'
 
 type CamelCase<Name> = Name extends `${infer Head}-${infer Tail}` ? `${Head}${Capitalize<CamelCase<Tail>>}` : Name
 export type Options<Parsed> = {[Name in keyof Parsed as CamelCase<Name>]: Parsed[Name]}
@@ -18,7 +19,17 @@ export const optionalArg = (description: string) => Args.string({description, ig
 export const REF = 'NAME, NAME@N, pin/LABEL or an artifact id'
 
 const numeric = (helpValue: string, parse: (text: string) => number) =>
-  Flags.custom<number>({helpValue, parse: (text) => Promise.resolve(parse(text))})
+  Flags.custom<number>({
+    helpValue,
+    parse: (text, _, {name}) => {
+      try {
+        return Promise.resolve(parse(text))
+      } catch (cause) {
+        const {message, hint} = cause as SfaError
+        throw new BadFlag(new SfaError('usage', `--${name}: ${message}`, {hint}))
+      }
+    },
+  })
 
 export const countFlag = numeric('N', parseCount)
 export const sizeFlag = numeric('SIZE', parseSize)
@@ -52,3 +63,27 @@ export function parseLabels(pairs: readonly string[] = []): Record<string, strin
   }
   return Object.fromEntries(labels)
 }
+
+export const outputFlag = (summary: string) => Flags.string({char: 'o', helpValue: 'FILE', required: true, summary})
+
+/** For every command that adds a version. */
+export const versionFlags = {
+  ttl: durationFlag({summary: 'Let gc remove the version after this long, such as 6h or 14d.'}),
+  pin: textFlag('LABEL', 'Pin the version, so that it never expires.'),
+  force: switchFlag('Let --pin move an existing pin.'),
+}
+
+export const provenanceFlags = {
+  label: repeatedFlag('K=V', 'Attach a label. Repeatable.'),
+  owner: textFlag('TEXT', 'Record who is responsible for it.'),
+  worker: textFlag('TEXT', 'Record which worker made it.'),
+  task: textFlag('TEXT', 'Record which task it belongs to.'),
+  kind: textFlag('TEXT', 'Record what kind of output it is.'),
+}
+
+export const transferFlags = {
+  base: repeatedFlag('REF', "Deduplicate against this artifact on the remote, besides the name's latest. Repeatable."),
+  verify: Flags.option({options: ['full'] as const})({summary: 'Reread every stored byte before adding the version.'}),
+}
+
+export const rootFlag = {root: textFlag('DIR', 'The served store (default: as for --store).')}

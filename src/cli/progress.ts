@@ -3,7 +3,7 @@ import type * as CliProgress from 'cli-progress'
 import type {Progress} from '../index.js'
 import {printNotes} from './output.js'
 import {count} from './text.js'
-import {formatSize} from './units.js'
+import {formatSize} from '../format/units.js'
 
 /** Work that ends sooner shows nothing. */
 const BAR_AFTER_MS = 500

@@ -1,6 +1,6 @@
-import type {RetentionRule} from '../index.js'
+import type {BundleSummary, CopyResult, RetentionRule, VerifyResult} from '../index.js'
 import {inert} from './output.js'
-import {formatDuration, formatSize} from './units.js'
+import {formatDuration, formatSize} from '../format/units.js'
 
 export const count = (number: number, noun: string): string =>
   `${String(number).replace(/\B(?=(\d{3})+$)/g, ',')} ${noun}${number === 1 ? '' : 's'}`
@@ -33,4 +33,28 @@ export function ruleText({keepLast, keepFor}: RetentionRule): string {
   const last = keepLast === null ? [] : [`the last ${keepLast}`]
   const young = keepFor === null ? [] : [`those younger than ${formatDuration(keepFor)}`]
   return `keep ${[...last, ...young].join(' and ')}`
+}
+
+export function copyText(verb: string, result: CopyResult, destination: string): string {
+  const {uploadedBytes, downloadedBytes} = result
+  const traffic = Object.entries({downloaded: downloadedBytes, uploaded: uploadedBytes})
+  const moved = traffic.flatMap(([way, bytes]) => (bytes === undefined ? [] : `, ${formatSize(bytes)} ${way}`))
+  return `${verb} ${versionLabel(result)} to ${destination}: ${amount(result)}${moved.join('')}`
+}
+
+export function damageLines({faults, damaged}: Pick<VerifyResult, 'faults' | 'damaged'>): string[] {
+  return [
+    ...faults.map(({file, message}) => `damaged ${file}: ${message}`),
+    ...damaged.flatMap((artifact) => [
+      `damaged ${versionLabel(artifact)}: ${artifact.message}`,
+      ...artifact.files.map((path) => `damaged ${versionLabel(artifact)}:${path}`),
+    ]),
+  ]
+}
+
+export function bundleLines({artifacts, requires}: BundleSummary): string[] {
+  return table([
+    ...artifacts.map((each) => ['holds', shortId(each.id), versionLabel(each)]),
+    ...requires.map((id) => ['requires', shortId(id), '']),
+  ])
 }

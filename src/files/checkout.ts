@@ -1,14 +1,13 @@
-import {chmodSync, lutimesSync, mkdirSync, renameSync, rmdirSync, symlinkSync, unlinkSync} from 'node:fs'
+import {chmodSync, lstatSync, lutimesSync, mkdirSync, renameSync, rmdirSync, symlinkSync, unlinkSync} from 'node:fs'
 import {dirname} from 'node:path'
-import {corrupt} from '../format/error.js'
-import {isRegular, type RawPath} from '../format/tree.js'
+import {decodeLinkTarget, isRegular, type RawPath} from '../format/tree.js'
 import {type Control, Meter, throwIfAborted} from '../repository/control.js'
 import {ifPresent} from '../repository/disk.js'
 import {readObjects} from '../repository/read-objects.js'
 import type {Objects} from '../repository/repository.js'
 import type {Entry} from './entry.js'
 import type {Removal} from './extras.js'
-import {joinRaw, lastSegment, onDisk, toText} from './paths.js'
+import {isWithin, joinRaw, lastSegment, onDisk, toText} from './paths.js'
 import {discard, moveIntoPlace, temporaryBeside} from './place.js'
 import type {Placement, Plan} from './plan.js'
 import {restore, type Target} from './restore.js'
@@ -32,6 +31,33 @@ export async function checkout(
   plan: Plan,
   options: CheckoutOptions,
 ): Promise<void> {
+  const relock = options.overwrite ? unlockDirectories(entries, root, plan) : undefined
+  try {
+    await place(entries, root, plan, options)
+    plan.extras.forEach(remove)
+  } finally {
+    relock?.()
+  }
+  setAttributes(entries, root, plan, options)
+}
+
+/** An earlier pull may have restored read-only directories. Returns what makes them so again. */
+function unlockDirectories(entries: readonly Entry[], root: RawPath, {placements, extras}: Plan): () => void {
+  const removals = [...extras, ...placements.flatMap(({obstacles}) => obstacles)].map(({absolute}) => absolute)
+  const changed = [...placements.map(({index}) => joinRaw(root, entries[index]!.path)), ...removals]
+  const locked = [...new Set(changed.map((path) => dirname(path)))].flatMap((path) => {
+    const stats = isWithin(path, root) ? lstatSync(onDisk(path), {throwIfNoEntry: false}) : undefined
+    return stats && stats.uid === process.getuid?.() && !(stats.mode & 0o200) ? {path, mode: stats.mode & 0o7777} : []
+  })
+  for (const {path, mode} of locked) chmodSync(onDisk(path), mode | 0o200)
+  return () => {
+    for (const {path, mode} of locked) {
+      if (ifPresent(() => lstatSync(onDisk(path)))?.isDirectory()) chmodSync(onDisk(path), mode)
+    }
+  }
+}
+
+async function place(entries: readonly Entry[], root: RawPath, plan: Plan, options: CheckoutOptions): Promise<void> {
   const staged = new Map<Placement, RawPath>()
   try {
     requireDistinctNames(entries, root, plan.placements)
@@ -52,8 +78,6 @@ export async function checkout(
     staged.forEach(discard)
     throw error
   }
-  plan.extras.forEach(remove)
-  setAttributes(entries, root, plan, options)
 }
 
 async function build(
@@ -80,8 +104,7 @@ async function build(
   // Links come last, so that nothing is ever written through one.
   const targets = await readObjects(options.objects, links)
   for (const {id, path, name, mtime} of links) {
-    const target = Buffer.from(targets.get(id)!)
-    if (target.includes(0)) throw corrupt(`The link ${toText(name)} has a NUL in its target`)
+    const target = onDisk(decodeLinkTarget(targets.get(id)!))
     creating(name, () => symlinkSync(target, onDisk(path)))
     if (mtime !== undefined) setTime(path, mtime)
   }

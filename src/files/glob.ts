@@ -65,3 +65,6 @@ function spellOutGlobstars(glob: string): string[] {
   const [before, after] = [glob.slice(0, embedded.index), glob.slice(embedded.index + embedded[0].length)]
   return spellOutGlobstars(after).flatMap((rest) => [`${before}*${rest}`, `${before}*/**/*${rest}`])
 }
+
+/** A pattern that matches exactly `text`. */
+export const literalGlob = (text: string): string => text.replace(/[*?[\]{}\\]|^!/g, '\\$&')

@@ -51,6 +51,10 @@ export class Limits {
     if (count > this.#bounds.maxEntries) throw this.#exceeded('maxEntries', 'There are more entries')
   }
 
+  checkDepth(depth: number): void {
+    if (depth > this.#bounds.maxDepth) throw this.#exceeded('maxDepth', 'A directory is deeper')
+  }
+
   checkPath(path: RawPath, depth: number): void {
     if (depth > this.#bounds.maxDepth) throw this.#exceeded('maxDepth', `${brief(path)} is deeper`)
     if (path.length > this.#bounds.maxPathBytes) throw this.#exceeded('maxPathBytes', `${brief(path)} has more bytes`)

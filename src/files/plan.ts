@@ -133,9 +133,13 @@ class Planner {
     }
   }
 
-  /** A umask may account for other bits, so only the executable one makes a file differ, unless asked to overwrite. */
+  /**
+   * Unless asked to overwrite, only the executable bit makes a file differ, since a umask may account for the others.
+   * A filesystem without permissions shows every bit set.
+   */
   #modeFits({mode}: Entry, stats: Stats): boolean {
-    return ((stats.mode ^ mode) & (this.#options.overwrite ? 0o777 : 0o100)) === 0
+    const present = stats.mode & 0o777
+    return this.#options.overwrite ? present === mode : present === 0o777 || ((present ^ mode) & 0o100) === 0
   }
 
   #obstacles(index: number, isDirectory: boolean): Removal[] {

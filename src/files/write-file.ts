@@ -1,14 +1,16 @@
 import {lstatSync} from 'node:fs'
-import {open, rename, writeFile} from 'node:fs/promises'
+import {open, rename} from 'node:fs/promises'
 import {toSfaError} from '../format/error.js'
 import {onDisk} from './paths.js'
 import {alreadyExists, discard, moveIntoPlace, resolveDestination, temporaryBeside} from './place.js'
 import type {PrivatePaths} from './withheld.js'
 
-/** Writes a stream to a file that gets its name only once it is complete and synced. Returns its size. */
+export type Write = (bytes: Uint8Array) => Promise<void>
+
+/** Lets `fill` write a file that gets its name only once it is complete and synced. Returns its size. */
 export async function writeWholeFile(
   output: string,
-  content: AsyncIterable<Uint8Array>,
+  fill: (write: Write) => Promise<void>,
   {privatePaths, overwrite = false}: {privatePaths: PrivatePaths; overwrite?: boolean},
 ): Promise<number> {
   const path = resolveDestination(output, false, privatePaths)
@@ -18,7 +20,7 @@ export async function writeWholeFile(
   try {
     const handle = await open(onDisk(temporary), 'wx')
     try {
-      await writeFile(handle, content)
+      await fill((bytes) => handle.writeFile(bytes))
       await handle.datasync()
     } finally {
       await handle.close()

@@ -55,7 +55,13 @@ export function encodeRecord(record: ArtifactRecord): Uint8Array {
 export function checkRecord(value: unknown): ArtifactRecord {
   const {format} = checked(v.object({format: countSchema}), value, WHAT)
   if (format !== 1) throw unsupported(`${WHAT} in format ${format}`)
-  return checked(recordSchema, value, WHAT)
+  const record = checked(recordSchema, value, WHAT)
+  try {
+    encodeRecord(record)
+  } catch {
+    throw corrupt(`${WHAT} is too large, or has no canonical form`)
+  }
+  return record
 }
 
 export function decodeRecord(bytes: Verified): ArtifactRecord {

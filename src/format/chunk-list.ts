@@ -22,6 +22,8 @@ export class ChunkListWriter {
 /** The chunks whose concatenation is claimed to be an object. Only hashing them proves the claim. */
 export interface ChunkList extends Iterable<Link> {
   readonly size: number
+  /** The list as it is stored. */
+  readonly bytes: Uint8Array
 }
 
 export function decodeChunkList(hash: Hash, id: ObjectId, bytes: Uint8Array): ChunkList {
@@ -41,6 +43,7 @@ export function decodeChunkList(hash: Hash, id: ObjectId, bytes: Uint8Array): Ch
   if (size <= MAX_CHUNK) throw reader.invalid('an object this small is stored whole')
   return {
     size,
+    bytes,
     *[Symbol.iterator]() {
       const rows = new ByteReader(bytes.subarray(0, rowBytes), 'A chunk list')
       while (rows.remaining > 0) yield {id: rows.hex(ID_BYTES), size: rows.u32()}

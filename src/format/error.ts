@@ -1,20 +1,27 @@
-export type ErrorCode =
-  | 'io'
-  | 'no-space'
-  | 'source-changed'
-  | 'internal'
-  | 'usage'
-  | 'not-found'
-  | 'nothing-matched'
-  | 'destination-exists'
-  | 'conflict'
-  | 'pinned'
-  | 'corrupt'
-  | 'unsupported-format'
-  | 'artifact-budget-exceeded'
-  | 'limit-exceeded'
-  | 'unsafe-path'
-  | 'interrupted'
+/** Every error's code, with the exit status that the CLI gives it. */
+export const EXIT_STATUS = {
+  io: 1,
+  'no-space': 1,
+  'source-changed': 1,
+  internal: 1,
+  usage: 2,
+  'not-found': 3,
+  'nothing-matched': 3,
+  'destination-exists': 4,
+  conflict: 4,
+  pinned: 4,
+  corrupt: 5,
+  'unsupported-format': 5,
+  unauthorized: 6,
+  'artifact-budget-exceeded': 7,
+  'limit-exceeded': 7,
+  'unsafe-path': 7,
+  'not-allowed': 8,
+  unavailable: 75,
+  interrupted: 130,
+} as const
+
+export type ErrorCode = keyof typeof EXIT_STATUS
 
 export interface ErrorContext {
   hint?: string

@@ -49,9 +49,10 @@ export function statedChecksum(bytes: Uint8Array): string {
 
 export function decodeHeader(hash: Hash, line: Uint8Array): JournalHeader {
   if (!isIntact(hash, '', line)) throw damagedJournal('its first line is invalid')
-  const header = checked(headerSchema, parseLine(line), "The journal's first line")
-  if (header.journal !== 1) throw unsupported(`Journal format ${header.journal}`)
-  return header
+  const [header, what] = [parseLine(line), "The journal's first line"]
+  const {journal} = checked(v.object({journal: countSchema}), header, what)
+  if (journal !== 1) throw unsupported(`Journal format ${journal}`)
+  return checked(headerSchema, header, what)
 }
 
 /** Returns undefined if `line`, being the last, is what a write cut short by a crash leaves. */

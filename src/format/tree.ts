@@ -53,3 +53,9 @@ export function decodeTree(bytes: Verified): TreeEntry[] {
   }
   return entries
 }
+
+export function decodeLinkTarget(bytes: Verified): RawPath {
+  const reader = new ByteReader(bytes, "A link's target")
+  if (bytes.includes(0)) throw reader.invalid('it holds a NUL')
+  return reader.latin1(bytes.length)
+}

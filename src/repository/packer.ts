@@ -1,10 +1,11 @@
+import {ByteWriter} from '../format/bytes.js'
 import {FRAME_HEADER_BYTES, MAX_FRAME_CONTENT} from '../format/frame.js'
 import type {ObjectId} from '../format/id.js'
 import {encodePackTable, PACK_HEADER, type PackEntry, type PackFrame} from '../format/pack.js'
 import {sealFrame} from './frames.js'
 import {sha256} from './hash.js'
 import {Pipeline} from './pipeline.js'
-import type {Lane, Sealer} from './repository.js'
+import type {EntrySink, Lane, Sealer} from './repository.js'
 import {Slots} from './slots.js'
 
 /** Large enough that a big artifact takes few files or requests, small enough to repack one cheaply. */
@@ -31,17 +32,19 @@ interface OpenFrame {
 const THIS_THREAD: Sealer = {depth: 0, seal: sealFrame}
 
 /** Gathers entries into frames and frames into packs, in the order given however many threads compress. */
-export class Packer {
+export class Packer implements EntrySink {
   /** The stored size of the content lane so far. */
   contentBytes = 0
   readonly #startPack: () => Promise<PackOutput>
   readonly #sealer: Sealer
+  readonly #packBytes: number
   readonly #sealing: Pipeline
   readonly #slots = new Slots(FRAME_HEADER_BYTES + MAX_FRAME_CONTENT)
   readonly #open = new Map<Lane, OpenFrame>()
   #pack: {output: PackOutput; frames: PackFrame[]; size: number; entries: number} | undefined
 
-  constructor(startPack: () => Promise<PackOutput>, sealer: Sealer = THIS_THREAD) {
+  constructor(startPack: () => Promise<PackOutput>, sealer: Sealer = THIS_THREAD, packBytes = PACK_BYTES) {
+    this.#packBytes = packBytes
     this.#startPack = startPack
     this.#sealer = sealer
     this.#sealing = new Pipeline(() => sealer.depth)
@@ -64,10 +67,10 @@ export class Packer {
     frame.size += bytes.length
   }
 
-  /** Copies a finished frame as it is. `entries` must cover its whole content. */
   async addFrame(frame: Uint8Array, entries: readonly PackEntry[]): Promise<void> {
     const inOrder = entries.toSorted((a, b) => a.offset - b.offset || a.length - b.length)
     await this.#write(frame, inOrder)
+    this.contentBytes += frame.length
   }
 
   /** Ends the current pack. Later entries start another. */
@@ -98,7 +101,7 @@ export class Packer {
     pack.frames.push({offset: pack.size, length: frame.length, size: last.offset + last.length, entries})
     pack.size += frame.length
     pack.entries += entries.length
-    if (pack.size >= PACK_BYTES || pack.entries >= PACK_ENTRIES) await this.#finishPack()
+    if (pack.size >= this.#packBytes || pack.entries >= PACK_ENTRIES) await this.#finishPack()
   }
 
   async #finishPack(): Promise<void> {
@@ -108,5 +111,17 @@ export class Packer {
     const table = encodePackTable(sha256, frames)
     await output.write(table)
     await output.finish(frames, size + table.length)
+  }
+}
+
+/** An output for packs that are handed on whole. `take` gets each, and may keep its bytes. */
+export function packInMemory(
+  take: (pack: Uint8Array, frames: PackFrame[]) => Promise<void>,
+  capacity?: number,
+): PackOutput {
+  const writer = new ByteWriter(capacity)
+  return {
+    write: (bytes) => Promise.resolve(void writer.bytes(bytes)),
+    finish: (frames) => take(writer.finish(), frames),
   }
 }

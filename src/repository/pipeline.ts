@@ -17,6 +17,11 @@ export class Pipeline {
     while (this.#steps.length > this.#depth()) await this.#steps.shift()!()
   }
 
+  /** Waits for the work under way to end, however it does. */
+  async settle(): Promise<void> {
+    while (this.#steps.length > 0) await this.#steps.shift()!().catch(() => undefined)
+  }
+
   async drain(): Promise<void> {
     while (this.#steps.length > 0) await this.#steps.shift()!()
   }
@@ -30,4 +35,25 @@ export function* batches<T>(items: Iterable<T>, size: number): Generator<T[]> {
     batch = []
   }
   if (batch.length > 0) yield batch
+}
+
+/** Yields the results of `work` in order, with up to `ahead` more under way. */
+export async function* mapAhead<T, R>(
+  items: Iterable<T> | AsyncIterable<T>,
+  ahead: number,
+  work: (item: T) => Promise<R>,
+): AsyncGenerator<R> {
+  const started: Array<Promise<R>> = []
+  for await (const item of items) {
+    const result = work(item)
+    result.catch(() => undefined)
+    if (started.push(result) > ahead) yield await started.shift()!
+  }
+  while (started.length > 0) yield await started.shift()!
+}
+
+export async function toArray<T>(items: AsyncIterable<T>): Promise<T[]> {
+  const array: T[] = []
+  for await (const item of items) array.push(item)
+  return array
 }

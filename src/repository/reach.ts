@@ -1,15 +1,13 @@
 import type {Link, ObjectId} from '../format/id.js'
-import {hasReferences, type ObjectKind, type Reference, references} from '../format/references.js'
+import {hasReferences, type Reference, references} from '../format/references.js'
 import {batches} from './pipeline.js'
 import {isChunked, missingObject, readChunkLists, readObjects, wrongSize} from './read-objects.js'
 import type {Objects, Stored} from './repository.js'
 
 const BATCH = 4096
 
-export interface Reached {
-  id: ObjectId
+export interface Reached extends Reference {
   stored: Stored
-  kind: ObjectKind
 }
 
 /**
@@ -60,7 +58,7 @@ export class Reach {
       if (!stored) throw missingObject(link.id)
       const fits = isChunked(link) ? stored.type === 'chunks' : stored.type === 'bytes' && stored.length === link.size
       if (!fits) throw wrongSize(link.id)
-      return {id: link.id, stored, kind: link.kind}
+      return {id: link.id, size: link.size, kind: link.kind, stored}
     })
   }
 }

@@ -105,17 +105,26 @@ export function streamObjects<T extends Link>(objects: Objects, links: readonly 
   return stream(objects, links, true)
 }
 
-/** Throws unless these objects are whole. Nothing is delivered, so each byte needs hashing only once. */
-export async function checkObjects(objects: Objects, links: readonly Link[], meter: Meter): Promise<void> {
-  for await (const {bytes} of stream(objects, links, false)) await meter.advance(bytes.length)
+/**
+ * Throws unless these objects are whole, by their stored chunk lists or by the claimed `lists`. Nothing is delivered,
+ * so each byte needs hashing only once.
+ */
+export async function checkObjects(
+  objects: Objects,
+  links: readonly Link[],
+  meter: Meter,
+  lists?: Map<ObjectId, ChunkList>,
+): Promise<void> {
+  for await (const {bytes} of stream(objects, links, false, lists)) await meter.advance(bytes.length)
 }
 
 async function* stream<T extends Link>(
   objects: Objects,
   links: readonly T[],
   eachPiece: boolean,
+  claimed?: Map<ObjectId, ChunkList>,
 ): AsyncGenerator<Piece<T>> {
-  const lists = await readChunkLists(objects, links.filter(isChunked))
+  const lists = claimed ?? (await readChunkLists(objects, links.filter(isChunked)))
   let whole = createHash('sha256')
   for (const window of windows(links, lists)) {
     const found = await readPieces(objects, window, eachPiece)

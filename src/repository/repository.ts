@@ -9,12 +9,20 @@ export interface Repository {
   readonly location: string
   close(): Promise<void>
 
+  /** @internal Only a store is trusted: whatever is read from the others is hostile until verified. */
+  readonly kind: 'store' | 'remote' | 'bundle'
+  /** @internal What has crossed the network for this view. */
+  readonly traffic: Traffic
+  /** @internal A view for one operation: its requests stop on `signal`, and it counts its own traffic. */
+  during(signal: AbortSignal | undefined): Repository
   /** @internal Paths on this machine that belong to the repository, which push and pull leave alone. */
   readonly privatePaths: readonly string[]
   /** @internal The ref's current state, a tombstone included. */
   readRef(key: string): Promise<Ref | undefined>
-  /** @internal The live refs whose keys start with `prefix`, in the order of their keys' UTF-8 bytes. */
-  listRefs(prefix: string): AsyncIterable<LiveRef>
+  /** @internal The live ref with this alias. */
+  readAlias(alias: string): Promise<LiveRef | undefined>
+  /** @internal The live refs whose keys start with `prefix` and sort after `after`, in the order of their UTF-8 bytes. */
+  listRefs(prefix: string, after?: string): AsyncIterable<LiveRef>
   /** @internal The live refs with an alias that starts with `prefix` and sorts after `after`, in alias order. */
   findRefs(prefix: string, after?: string): AsyncIterable<LiveRef>
   /** @internal Gives access to at least the objects that these refs reach. */
@@ -29,6 +37,16 @@ export interface Repository {
   inspect(control: Control): Promise<Fault[]>
   /** @internal */
   usage(): Promise<Usage>
+}
+
+/** @internal What deciding on ref changes needs of a repository. */
+export type RefReader = Pick<Repository, 'readRef' | 'readAlias'>
+/** @internal What reading artifacts needs of one. */
+export type Reader = RefReader & Pick<Repository, 'location' | 'findRefs' | 'objects'>
+
+export interface Traffic {
+  uploadedBytes: number
+  downloadedBytes: number
 }
 
 export interface Stored {
@@ -65,11 +83,16 @@ export interface Sealer {
   seal(frame: Uint8Array, compress: boolean): Promise<number>
 }
 
-export interface ObjectSink {
-  /** Those of `ids` that have yet to be added. The others are held against gc until the sink is closed. */
-  missing(ids: readonly ObjectId[]): Promise<Set<ObjectId>>
+export interface EntrySink {
   /** Adds an entry that the caller has verified, unless it was added before. `bytes` are copied. */
   add(id: ObjectId, bytes: Uint8Array, lane: Lane): Promise<void>
+  /** Adds a finished frame that the caller has verified. `entries` must cover its whole content. */
+  addFrame(frame: Uint8Array, entries: readonly PackEntry[]): Promise<void>
+}
+
+export interface ObjectSink extends Pick<EntrySink, 'add'> {
+  /** Those of `ids` that have yet to be added. The others are held against gc until the sink is closed. */
+  missing(ids: readonly ObjectId[]): Promise<Set<ObjectId>>
   /** Finishes writing what was added, and returns the stored size of all new file content. */
   flush(): Promise<number>
   close(): Promise<void>
@@ -82,7 +105,7 @@ export interface RefChange {
   content: RefContent | null
 }
 
-export interface Transaction extends ObjectSink {
+export interface Transaction extends ObjectSink, EntrySink {
   /** What was flushed, and what the repository already had. */
   readonly objects: Objects
   /** Saves a cache entry along with the commit. */
@@ -99,6 +122,11 @@ export interface WriteOptions extends Control {
   sealer?: Sealer
   /** Refs whose objects the new roots may use. */
   bases?: readonly LiveRef[]
+  /** A trusted place that has every object of the new roots, from which to send again whatever turns out lost. */
+  source?: Objects
+  /** The artifact that is being written. With `resume`, what an earlier write of it left behind is not sent again. */
+  subject?: ObjectId
+  resume?: boolean
 }
 
 export interface CollectOptions extends Control {

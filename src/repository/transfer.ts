@@ -1,39 +1,119 @@
 import {decodeChunkList} from '../format/chunk-list.js'
-import {type ObjectId, verified} from '../format/id.js'
+import {type Link, type ObjectId, verified} from '../format/id.js'
+import type {PackEntry} from '../format/pack.js'
+import type {Reference} from '../format/references.js'
+import {type Control, Meter} from './control.js'
 import {frameContent, frameIsIntact} from './frames.js'
 import {sha256} from './hash.js'
-import type {Packer} from './packer.js'
-import {missingObject} from './read-objects.js'
-import type {Lane, Objects} from './repository.js'
+import {batches} from './pipeline.js'
+import {Reach} from './reach.js'
+import {checkObjects, isChunked, missingObject, readChunkLists} from './read-objects.js'
+import type {EntrySink, Lane, Objects, Parcel, Transaction} from './repository.js'
 
 /** A smaller frame gains from being joined with others. */
 const WORTH_KEEPING_BYTES = 64 * 1024
+const IDS_PER_QUESTION = 8192
+const LISTS_AT_A_TIME = 1024
 
-/**
- * Writes exactly these entries of a trusted repository into new packs. A frame that is wanted whole and matches its
- * checksum is copied unopened; from any other, each entry is verified and packed anew.
- */
+export interface TransferOptions {
+  /** Whether the entries were verified when they were stored, so that a frame's checksum vouches for them. */
+  trusted: boolean
+  meter: Meter
+}
+
+export const laneOf = ({kind}: Reference): Lane => (kind === 'blob' ? 'content' : 'structure')
+
+/** Writes exactly these entries to a sink, and so no byte of their neighbours. */
 export async function transferEntries(
   from: Objects,
   lanes: ReadonlyMap<ObjectId, Lane>,
-  to: Packer,
-  onFrame: (bytes: number) => Promise<void>,
+  to: EntrySink,
+  options: TransferOptions,
 ): Promise<void> {
   const outstanding = new Set(lanes.keys())
-  for await (const {frame, entries, whole} of from.parcels(lanes.keys())) {
-    if (whole && frame.length >= WORTH_KEEPING_BYTES && frameIsIntact(frame)) {
-      await to.addFrame(frame, entries)
-    } else {
-      const content = await frameContent(frame)
-      for (const {id, type, offset, length} of entries) {
-        const bytes = content.subarray(offset, offset + length)
-        if (type === 'chunks') decodeChunkList(sha256, id, bytes)
-        else verified(sha256, id, bytes)
-        await to.add(id, bytes, type === 'chunks' ? 'lists' : lanes.get(id)!)
-      }
-    }
-    for (const {id} of entries) outstanding.delete(id)
-    await onFrame(frame.length)
+  for await (const parcel of from.parcels([...outstanding])) {
+    await transferParcel(parcel, (id) => lanes.get(id)!, to, options.trusted)
+    for (const {id} of parcel.entries) outstanding.delete(id)
+    await options.meter.advance(parcel.frame.length)
   }
   for (const id of outstanding) throw missingObject(id)
+}
+
+/** A frame that is wanted whole is kept as it is. From any other, the entries are verified and packed anew. */
+export async function transferParcel(
+  {frame, entries, whole}: Parcel,
+  lane: (id: ObjectId) => Lane,
+  to: EntrySink,
+  trusted: boolean,
+): Promise<void> {
+  const keep = whole && frame.length >= WORTH_KEEPING_BYTES && frameIsIntact(frame)
+  if (!keep || !trusted) {
+    const content = await frameContent(frame)
+    for (const entry of entries) {
+      const bytes = checkedEntry(content, entry)
+      if (!keep) await to.add(entry.id, bytes, entry.type === 'chunks' ? 'lists' : lane(entry.id))
+    }
+  }
+  if (keep) await to.addFrame(frame, entries)
+}
+
+/** Of a chunk list, this checks only that it is well formed. */
+export function checkedEntry(content: Uint8Array, {id, type, offset, length}: PackEntry): Uint8Array {
+  const bytes = content.subarray(offset, offset + length)
+  if (bytes.length !== length) throw missingObject(id)
+  return type === 'chunks' ? decodeChunkList(sha256, id, bytes).bytes : verified(sha256, id, bytes)
+}
+
+export interface CopyOptions extends Control {
+  trusted: boolean
+  phase: string
+}
+
+/** Adds to a transaction whatever it lacks of all that `roots` reach, and flushes it. */
+export async function copyObjects(
+  from: Objects,
+  roots: readonly Reference[],
+  to: Transaction,
+  options: CopyOptions,
+): Promise<void> {
+  const {lanes, lists, bytes} = await lacking(from, roots, to, options)
+  await transferEntries(from, lanes, to, {...options, meter: new Meter(options, options.phase, 'bytes', bytes)})
+  // A list from outside is believed only once its chunks, as they were received, make up its object.
+  if (!options.trusted) await to.flush()
+  const total = lists.reduce((sum, {size}) => sum + size, 0)
+  const meter = options.trusted ? undefined : new Meter(options, 'verifying', 'bytes', total)
+  for (const links of batches(lists, LISTS_AT_A_TIME)) {
+    const claimed = await readChunkLists(from, links)
+    if (meter) await checkObjects(to.objects, links, meter, claimed)
+    for (const [id, list] of claimed) await to.add(id, list.bytes, 'lists')
+  }
+  await to.flush()
+}
+
+async function lacking(
+  from: Objects,
+  roots: readonly Reference[],
+  to: Transaction,
+  control: Control,
+): Promise<{lanes: Map<ObjectId, Lane>; lists: Link[]; bytes: number}> {
+  const meter = new Meter(control, 'comparing', 'items')
+  const lanes = new Map<ObjectId, Lane>()
+  const lists = new Map<ObjectId, Link>()
+  let bytes = 0
+  for await (const reached of new Reach(from).walk(roots)) {
+    for (const batch of batches(reached, IDS_PER_QUESTION)) {
+      const missing = await to.missing(batch.map(({id}) => id))
+      for (const entry of batch) {
+        if (!missing.has(entry.id) || lanes.has(entry.id)) continue
+        if (isChunked(entry)) {
+          lists.set(entry.id, entry)
+        } else {
+          lanes.set(entry.id, laneOf(entry))
+          bytes += entry.stored.weight
+        }
+      }
+    }
+    await meter.advance(reached.length)
+  }
+  return {lanes, lists: [...lists.values()], bytes: Math.round(bytes)}
 }

@@ -6,6 +6,26 @@ import type {RefChange, Repository, Transaction} from './repository.js'
 /** Each lost race is another writer's success, so this is reached only by a repository that misbehaves. */
 const MAX_ATTEMPTS = 1000
 
+const MAX_RESTARTS = 3
+
+/** A failure that ends a transaction, but that a new one need not meet. */
+export function mustRestart(message: string): SfaError {
+  return new SfaError('unavailable', message, {details: {restart: true}, hint: 'Trying again may help.'})
+}
+
+export const needsRestart = (error: unknown): boolean => error instanceof SfaError && error.details.restart === true
+
+/** Runs `write`, which begins and closes its own transaction, again after a `mustRestart`. */
+export async function restarting<T>(write: (restarts: number) => Promise<T>): Promise<T> {
+  for (let restarts = 0; ; restarts++) {
+    try {
+      return await write(restarts)
+    } catch (error) {
+      if (restarts === MAX_RESTARTS || !needsRestart(error)) throw error
+    }
+  }
+}
+
 export interface RefPlan<T> {
   changes: RefChange[]
   /** Refs whose objects the changes refer to. */
@@ -23,16 +43,19 @@ export async function updateRefs<T>(
   plan: () => Promise<RefPlan<T>>,
   transaction?: Transaction,
 ): Promise<T> {
-  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-    throwIfAborted(control.signal)
-    const {changes, bases, result} = await plan()
-    if (changes.length === 0) return result
-    const writer = transaction ?? (await repository.begin({...control, bases}))
-    try {
-      if (await writer.commit(changes)) return result
-    } finally {
-      if (!transaction) await writer.close()
+  const attempts = async (): Promise<T> => {
+    for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+      throwIfAborted(control.signal)
+      const {changes, bases, result} = await plan()
+      if (changes.length === 0) return result
+      const writer = transaction ?? (await repository.begin({...control, bases}))
+      try {
+        if (await writer.commit(changes)) return result
+      } finally {
+        if (!transaction) await writer.close()
+      }
     }
+    throw new SfaError('conflict', `Other writers changed ${repository.location} first, ${MAX_ATTEMPTS} times in a row`)
   }
-  throw new SfaError('conflict', `Other writers changed ${repository.location} first, ${MAX_ATTEMPTS} times in a row`)
+  return transaction ? attempts() : restarting(attempts)
 }

@@ -3,10 +3,11 @@ import {join} from 'node:path'
 import {SfaError} from '../format/error.js'
 import {Meter} from '../repository/control.js'
 import type {CollectOptions} from '../repository/repository.js'
+import {deadBytes, repackSteps} from '../repository/sparse.js'
 import type {Ledger} from './ledger.js'
-import {FileLock} from './lock.js'
+import {FileLock} from '../repository/lock.js'
 import {Marks} from './marks.js'
-import {deadBytes, repack, repackSteps, sparsePacks} from './repack.js'
+import {repack, sparsePacks, STEP_BYTES} from './repack.js'
 import {isOutOfSpace, keepReserve} from './reserve.js'
 import {heldPacks, removeAbandonedScratch} from './scratch.js'
 
@@ -73,7 +74,7 @@ async function repackSparse(ledger: Ledger, marks: Marks, options: CollectOption
   const meter = new Meter(options, 'repacking', 'bytes', Math.round(sparse.reduce((sum, p) => sum + p.liveBytes, 0)))
   let freed = 0
   try {
-    for (const step of repackSteps(sparse)) {
+    for (const step of repackSteps(sparse, STEP_BYTES)) {
       freed -= await repack(ledger, marks, step, meter, options.signal)
       freed += await unlinkUnlisted(ledger, marks, options.signal)
     }

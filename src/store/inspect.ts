@@ -1,8 +1,7 @@
 import {isDeepStrictEqual} from 'node:util'
-import {corrupt, hasCode, toSfaError} from '../format/error.js'
-import {PACK_HEADER} from '../format/pack.js'
+import {hasCode, toSfaError} from '../format/error.js'
+import {checkPack} from '../repository/check-pack.js'
 import {type Control, Meter} from '../repository/control.js'
-import {frameIsIntact} from '../repository/frames.js'
 import type {Fault} from '../repository/repository.js'
 import {damagedIndex} from './database.js'
 import type {Delta} from './delta.js'
@@ -50,13 +49,8 @@ function compareRefs({catalog}: Ledger, state: Delta): void {
 
 async function readPack({packs}: Ledger, name: string, meter: Meter): Promise<string[]> {
   const frames = packs.table(name)
-  const buffer = new Uint8Array(frames.reduce((most, {length}) => Math.max(most, length), PACK_HEADER.length))
-  const read = (offset: number, length: number): Uint8Array =>
-    packs.read(name, offset, buffer.subarray(0, length)) ?? new Uint8Array()
-  if (Buffer.compare(read(0, PACK_HEADER.length), PACK_HEADER) !== 0) throw corrupt(`Pack ${name} has a damaged header`)
-  for (const {offset, length} of frames) {
-    if (!frameIsIntact(read(offset, length))) throw corrupt(`Pack ${name} is damaged in the frame at byte ${offset}`)
-    await meter.advance(length)
-  }
+  const read = (offset: number, length: number): Promise<Uint8Array | undefined> =>
+    Promise.resolve(packs.read(name, offset, Buffer.allocUnsafe(length)))
+  await checkPack(name, frames, read, meter)
   return frames.flatMap(({entries}) => entries.map(({id}) => id))
 }

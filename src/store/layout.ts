@@ -6,7 +6,7 @@ import {checked, countSchema, encodeJson, parseJson} from '../format/json.js'
 import {ifPresent, replaceFile, syncDirectory} from '../repository/disk.js'
 import {randomHex} from '../repository/hash.js'
 import {Journal} from './journal.js'
-import {FileLock} from './lock.js'
+import {FileLock} from '../repository/lock.js'
 
 const MARKER = '.store'
 

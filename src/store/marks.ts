@@ -2,18 +2,15 @@ import {corrupt, hasCode, SfaError} from '../format/error.js'
 import type {ObjectId} from '../format/id.js'
 import {type Control, Meter} from '../repository/control.js'
 import {Reach} from '../repository/reach.js'
+import type {PackUse} from '../repository/sparse.js'
 import type {Delta} from './delta.js'
 import type {Position} from './journal.js'
 import type {Ledger} from './ledger.js'
 import {StoreObjects} from './objects.js'
 
 /** A pack that was in the store when gc began, and what is known to be live in it. */
-export interface Candidate {
-  name: string
-  size: number
-  entries: number
+export interface Candidate extends PackUse {
   live: ObjectId[]
-  liveBytes: number
 }
 
 /** gc's knowledge of what is live. It only ever grows, and it takes its refs from the journal, not from the index. */
@@ -35,7 +32,14 @@ export class Marks {
     this.state = delta
     this.#position = end
     for (const [name, size] of delta.packs) {
-      this.candidates.set(name, {name, size, entries: ledger.catalog.pack(name)?.entries ?? 0, live: [], liveBytes: 0})
+      this.candidates.set(name, {
+        name,
+        size,
+        entries: ledger.catalog.pack(name)?.entries ?? 0,
+        live: [],
+        liveEntries: 0,
+        liveBytes: 0,
+      })
     }
   }
 
@@ -70,7 +74,7 @@ export class Marks {
           if (kind !== 'blob') this.structure.add(id)
           const candidate = this.candidates.get(stored.pack)
           if (!candidate) continue
-          candidate.live.push(id)
+          candidate.liveEntries = candidate.live.push(id)
           candidate.liveBytes += stored.weight
         }
         await this.#meter.advance(reached.length)

@@ -2,6 +2,7 @@ import type {ObjectId} from '../format/id.js'
 import type {Meter} from '../repository/control.js'
 import {PACK_BYTES} from '../repository/packer.js'
 import type {CollectOptions, Lane} from '../repository/repository.js'
+import {chooseSparse} from '../repository/sparse.js'
 import {transferEntries} from '../repository/transfer.js'
 import type {Ledger} from './ledger.js'
 import type {Candidate, Marks} from './marks.js'
@@ -9,40 +10,16 @@ import {StoreObjects} from './objects.js'
 import {heldPacks, Scratch} from './scratch.js'
 import {Staging} from './staging.js'
 
-/** A pack is rewritten once this much of it is dead, which bounds both the waste and the copying per byte freed. */
-const SPARSE = 0.1
+/** Each step writes about one new pack, and so needs little free space. */
+export const STEP_BYTES = PACK_BYTES / 2
 
-export function deadBytes({size, entries, live, liveBytes}: Candidate): number {
-  return live.length === entries ? 0 : Math.max(1, Math.round(size - liveBytes))
-}
-
-/** The partly dead packs to rewrite, the most wasteful first. */
-export function sparsePacks(marks: Marks, {compact = false, maxBytes = Infinity}: CollectOptions): Candidate[] {
-  const used = [...marks.candidates.values()].filter(({live}) => live.length > 0)
-  const share = (pack: Candidate): number => deadBytes(pack) / pack.size
-  let total = used.reduce((sum, {size}) => sum + size, 0)
-  return used
-    .sort((a, b) => share(b) - share(a))
-    .filter((pack) => {
-      const chosen = deadBytes(pack) > 0 && (compact || share(pack) >= SPARSE || total > maxBytes)
-      if (chosen) total -= deadBytes(pack)
-      return chosen
-    })
-}
-
-/** Groups packs so that each step writes about one new pack, and so needs little free space. */
-export function* repackSteps(packs: readonly Candidate[]): Generator<Candidate[]> {
-  let step: Candidate[] = []
-  let bytes = 0
-  for (const pack of packs) {
-    step.push(pack)
-    bytes += pack.liveBytes
-    if (bytes < PACK_BYTES / 2) continue
-    yield step
-    step = []
-    bytes = 0
-  }
-  if (step.length > 0) yield step
+export function sparsePacks({candidates}: Marks, options: CollectOptions): Candidate[] {
+  const used = [...candidates.values()].filter(({liveEntries}) => liveEntries > 0)
+  return chooseSparse(
+    used,
+    used.reduce((sum, {size}) => sum + size, 0),
+    options,
+  )
 }
 
 /**
@@ -63,7 +40,7 @@ export async function repack(
   const scratch = await ledger.locked(signal, () => new Scratch(ledger.packs))
   const staging = new Staging(() => Promise.resolve(scratch.packs))
   try {
-    await transferEntries(new StoreObjects(ledger), lanes, staging.packer, (bytes) => meter.advance(bytes))
+    await transferEntries(new StoreObjects(ledger), lanes, staging.packer, {trusted: true, meter})
     await staging.flush()
     await marks.catchUp()
     return await ledger.locked(signal, async () => {

@@ -3,7 +3,7 @@ import {join} from 'node:path'
 import {toSfaError} from '../format/error.js'
 import {ifPresent} from '../repository/disk.js'
 import {randomHex} from '../repository/hash.js'
-import {FileLock} from './lock.js'
+import {FileLock} from '../repository/lock.js'
 import {PackFiles} from './pack-files.js'
 
 /** Inside the packs' directory, because that may be a filesystem of its own and packs are moved by renaming. */

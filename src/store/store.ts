@@ -37,6 +37,10 @@ export interface StoreOptions {
 /** The repository on this machine. Until its first write it need not exist, and reads as empty. */
 export class Store implements Repository {
   readonly location: string
+  /** @internal */
+  readonly kind = 'store'
+  /** @internal */
+  readonly traffic = {uploadedBytes: 0, downloadedBytes: 0}
   readonly #packs: string | undefined
   #ledger: Ledger | undefined
 
@@ -66,8 +70,19 @@ export class Store implements Repository {
   }
 
   /** @internal */
-  listRefs(prefix: string): AsyncIterable<LiveRef> {
-    return this.#pages(undefined, (catalog, after, limit) => catalog.refs(prefix, after, limit))
+  during(): this {
+    return this
+  }
+
+  /** @internal */
+  async readAlias(alias: string): Promise<LiveRef | undefined> {
+    const [first] = (await this.#current())?.catalog.aliases(alias, undefined, 1) ?? []
+    return first?.cursor === alias ? first.ref : undefined
+  }
+
+  /** @internal */
+  listRefs(prefix: string, start?: string): AsyncIterable<LiveRef> {
+    return this.#pages(start, (catalog, after, limit) => catalog.refs(prefix, after, limit))
   }
 
   /** @internal */

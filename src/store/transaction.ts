@@ -1,5 +1,6 @@
 import {corrupt} from '../format/error.js'
 import type {ObjectId} from '../format/id.js'
+import type {PackEntry} from '../format/pack.js'
 import type {Ref} from '../format/ref.js'
 import type {Reference} from '../format/references.js'
 import {Meter} from '../repository/control.js'
@@ -69,7 +70,17 @@ export class StoreTransaction implements Transaction {
     if (this.#added.has(id)) return
     this.#added.add(id)
     await this.#staging.packer.add(id, bytes, lane)
-    if (this.#added.size < STAGED_ENTRIES) return
+    if (this.#added.size >= STAGED_ENTRIES) await this.#handOver()
+  }
+
+  async addFrame(frame: Uint8Array, entries: readonly PackEntry[]): Promise<void> {
+    for (const {id} of entries) this.#added.add(id)
+    await this.#staging.packer.addFrame(frame, entries)
+    if (this.#added.size >= STAGED_ENTRIES) await this.#handOver()
+  }
+
+  /** Commits the packs so far, without a ref. */
+  async #handOver(): Promise<void> {
     await this.#staging.flush()
     await this.#locked(() => {
       const ids = [...this.#added]
@@ -125,16 +136,16 @@ export class StoreTransaction implements Transaction {
 
   #swap(changes: readonly RefChange[]): boolean {
     const {catalog} = this.#ledger
-    const refs: Ref[] = []
+    const refs = new Map<string, Ref>()
     for (const {key, expect, content} of changes) {
-      const generation = catalog.ref(key)?.generation ?? 0
+      const generation = (refs.get(key) ?? catalog.ref(key))?.generation ?? 0
       if (expect !== 'any' && expect !== generation) return false
-      refs.push({key, generation: generation + 1, content})
+      refs.set(key, {key, generation: generation + 1, content})
     }
     for (const [pack, held] of this.#packs) {
       if (held && !catalog.pack(pack)) throw corrupt(`Pack ${pack} was lost while this write relied on it`)
     }
-    this.#record(refs)
+    this.#record([...refs.values()])
     return true
   }
 

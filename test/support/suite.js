@@ -30,6 +30,11 @@ async function runTest(body, timeout) {
   })
   try {
     await Promise.race([body({after: (cleanUp) => cleanUps.push(cleanUp)}), expiry])
+  } catch (error) {
+    // uvu takes an error's `details` for text, and falls silent on anything else.
+    throw typeof error?.details === 'object'
+      ? Object.assign(new Error(`${error.code}: ${error.message}`), {stack: error.stack})
+      : error
   } finally {
     clearTimeout(timer)
     for (const cleanUp of cleanUps.reverse()) await cleanUp()

@@ -1,7 +1,7 @@
 import {closeSync, openSync} from 'node:fs'
 import {createRequire} from 'node:module'
 import {setTimeout} from 'node:timers/promises'
-import {throwIfAborted} from '../repository/control.js'
+import {throwIfAborted} from './control.js'
 
 const LONGEST_PAUSE_MS = 30
 

@@ -1,4 +1,4 @@
-import {SfaError} from '../format/error.js'
+import {SfaError} from './error.js'
 
 const PREFIXES = 'kmgtp'
 const DURATION_UNITS = {w: 604_800_000, d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1}

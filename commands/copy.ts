@@ -1,0 +1,27 @@
+import {Flags} from '@oclif/core'
+import {SfaCommand} from '../src/cli/command.js'
+import {limitFlags, REF, requiredArg, transferFlags, versionFlags} from '../src/cli/flags.js'
+import {copyText} from '../src/cli/text.js'
+import {copy} from '../src/index.js'
+
+export default class Copy extends SfaCommand {
+  static override summary = 'Promote an artifact from one remote to another, keeping its id.'
+  static override description = 'The copy has no ttl unless --ttl gives it one. The local store is not used.'
+  static override examples = ['sfa copy web/build@12 --from ci --to releases --pin release/1.4']
+  static override args = {ref: requiredArg(REF)}
+  static override flags = {
+    from: Flags.string({helpValue: 'R', required: true, summary: 'The remote that has it.'}),
+    to: Flags.string({helpValue: 'R', required: true, summary: 'The remote that gets it.'}),
+    ...versionFlags,
+    ...transferFlags,
+    ...limitFlags,
+  }
+
+  async run(): Promise<void> {
+    const {args, flags} = await this.parse(Copy)
+    const result = await this.performWith(flags, async (places, options) =>
+      copy(await places.remote(flags.from), args.ref, await places.remote(flags.to), options),
+    )
+    await this.report(flags, result, () => [copyText('Copied', result, flags.to)])
+  }
+}

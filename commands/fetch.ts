@@ -1,0 +1,20 @@
+import {SfaCommand} from '../src/cli/command.js'
+import {limitFlags, REF, requiredArg, versionFlags} from '../src/cli/flags.js'
+import {copyText} from '../src/cli/text.js'
+import {fetchArtifact} from '../src/index.js'
+
+export default class Fetch extends SfaCommand {
+  static override summary = 'Copy an artifact from a remote into the store, verified.'
+  static override description = 'It keeps its id and its ttl. Only what the store lacks is downloaded.'
+  static override examples = ['sfa fetch pin/release --remote origin']
+  static override args = {ref: requiredArg(REF)}
+  static override flags = {...versionFlags, ...limitFlags}
+
+  async run(): Promise<void> {
+    const {args, flags} = await this.parse(Fetch)
+    const result = await this.performWith(flags, async (places, options) =>
+      fetchArtifact(await places.requiredRemote(), args.ref, await places.store(), options),
+    )
+    await this.report(flags, result, () => [copyText('Fetched', result, 'the store')])
+  }
+}

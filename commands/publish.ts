@@ -1,0 +1,22 @@
+import {SfaCommand} from '../src/cli/command.js'
+import {REF, requiredArg, transferFlags, versionFlags} from '../src/cli/flags.js'
+import {copyText} from '../src/cli/text.js'
+import {publish} from '../src/index.js'
+
+export default class Publish extends SfaCommand {
+  static override summary = 'Copy an artifact from the store to a remote, and read it back.'
+  static override description =
+    'It keeps its id and its ttl. If this fails, it stays unpublished, safe from gc, until `sfa retry`.'
+  static override examples = ['sfa publish web/build --remote s3://artifacts/ci']
+  static override args = {ref: requiredArg(REF)}
+  static override flags = {...versionFlags, ...transferFlags}
+
+  async run(): Promise<void> {
+    const {args, flags} = await this.parse(Publish)
+    await this.performWith(flags, async (places, options) => {
+      const remote = await places.requiredRemote()
+      const result = await publish(await places.store(), args.ref, remote, options)
+      await this.report(flags, result, () => [copyText('Published', result, remote.location)])
+    })
+  }
+}

@@ -1,0 +1,22 @@
+import {SfaCommand} from '../src/cli/command.js'
+import {optionalArg, REF} from '../src/cli/flags.js'
+import {copyText} from '../src/cli/text.js'
+import {retry} from '../src/index.js'
+
+export default class Retry extends SfaCommand {
+  static override summary = 'Publish what is unpublished, without sending again what has arrived.'
+  static override description =
+    'Each artifact goes where it was meant to go. --remote sends them there instead; SFA_REMOTE does not.'
+  static override examples = ['sfa retry', 'sfa retry web/build@4']
+  static override args = {ref: optionalArg(`Only this artifact in the store: ${REF}`)}
+
+  async run(): Promise<void> {
+    const {args, flags} = await this.parse(Retry)
+    const result = await this.performWith(flags, async (places, options) => {
+      const remote = flags.remote === undefined ? undefined : await places.remote(flags.remote)
+      return retry(await places.store(), {...options, ref: args.ref, remote})
+    })
+    const lines = result.published.map((each) => copyText('Published', each, each.remote))
+    await this.report(flags, result, () => (lines.length > 0 ? lines : ['Nothing is unpublished']))
+  }
+}

@@ -1,0 +1,25 @@
+import {SfaCommand} from '../../src/cli/command.js'
+import {durationFlag, repeatedFlag, rootFlag, sizeFlag, switchFlag} from '../../src/cli/flags.js'
+import {createToken} from '../../src/index.js'
+
+export default class TokenCreate extends SfaCommand {
+  static override summary = 'Make a token for `sfa serve`, and print it this once.'
+  static override description = 'Globs match names, pin/LABEL and task/TASK. The store keeps only a hash of the token.'
+  static override examples = ["sfa token create --root /srv/sfa --read '**' --write 'pr/**' --ttl 90d --max-bytes 50G"]
+  static override flags = {
+    ...rootFlag,
+    read: repeatedFlag('GLOB', 'What it may list and read. Repeatable.'),
+    write: repeatedFlag('GLOB', 'What it may add. Repeatable.'),
+    admin: switchFlag('Allow everything, including rm, gc, retention, and moving or removing pins.'),
+    ttl: durationFlag({summary: 'Let it expire after this long.'}),
+    'max-bytes': sizeFlag({summary: 'How much it may upload in all.'}),
+  }
+
+  async run(): Promise<void> {
+    const {flags} = await this.parse(TokenCreate)
+    const result = await this.performWith(flags, async (places, options) =>
+      createToken(await places.store(flags.root), options),
+    )
+    await this.report(flags, result, () => [result.token])
+  }
+}

@@ -1,0 +1,28 @@
+import {SfaCommand} from '../../src/cli/command.js'
+import {rootFlag} from '../../src/cli/flags.js'
+import {shortTime, table} from '../../src/cli/text.js'
+import {formatSize} from '../../src/format/units.js'
+import {listTokens, type Token} from '../../src/index.js'
+
+export default class TokenList extends SfaCommand {
+  static override summary = 'List the tokens of a store by id, with their rights and use.'
+  static override examples = ['sfa token list --root /srv/sfa']
+  static override flags = rootFlag
+
+  async run(): Promise<void> {
+    const {flags} = await this.parse(TokenList)
+    const result = await this.performWith(flags, async (places, options) =>
+      listTokens(await places.store(flags.root), options),
+    )
+    const rows = result.tokens.map(row)
+    await this.report(flags, result, () =>
+      rows.length > 0 ? table([['ID', 'EXPIRES', 'UPLOADED', 'RIGHTS'], ...rows]) : [],
+    )
+  }
+}
+
+function row({id, expiresAt, usedBytes, maxBytes, admin, read, write}: Token): string[] {
+  const rights = admin ? ['admin'] : [...read.map((glob) => `read ${glob}`), ...write.map((glob) => `write ${glob}`)]
+  const uploaded = formatSize(usedBytes) + (maxBytes === null ? '' : ` of ${formatSize(maxBytes)}`)
+  return [id, expiresAt ? shortTime(expiresAt) : 'never', uploaded, rights.join(', ')]
+}

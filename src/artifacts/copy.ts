@@ -1,0 +1,113 @@
+import {type LimitOptions, Limits} from '../files/limits.js'
+import {hasCode} from '../format/error.js'
+import type {LiveRef} from '../format/ref.js'
+import type {Control} from '../repository/control.js'
+import type {Objects, Repository} from '../repository/repository.js'
+import {copyObjects} from '../repository/transfer.js'
+import {restarting, updateRefs} from '../repository/update-refs.js'
+import {type AddedVersion, checkVersionOptions, planVersion, type VersionOptions} from './add-version.js'
+import {basesFor} from './bases.js'
+import {type Added, describeAdded, downloaded, remainingTtl} from './describe.js'
+import {listEntries, openVersion} from './listing.js'
+import {reread} from './reread.js'
+import {parseWholeRef, resolve} from './resolve.js'
+import {parseVersion, type Version} from './versions.js'
+
+export interface CopyOptions extends Control, LimitOptions, Pick<VersionOptions, 'ttl' | 'pin' | 'force'> {
+  /** Further artifacts at the destination to deduplicate against, besides the name's latest version. */
+  base?: readonly string[]
+  /** `full` rereads every byte from the destination, not only what was sent. */
+  verify?: 'full'
+}
+
+/** What was done on a remote. */
+export interface Publication {
+  state: 'published'
+  /** `uploaded`: what was sent has been read back. `full`: every byte has. */
+  verified: 'uploaded' | 'full'
+  uploadedBytes: number
+}
+
+/** The version is the destination's. The other fields are there only if it, or the source, is a remote. */
+export interface CopyResult extends Added, Partial<Publication> {
+  downloadedBytes?: number
+}
+
+export function publicationOf({kind, traffic}: Repository, {verify}: {verify?: 'full'}): Partial<Publication> {
+  return kind === 'remote'
+    ? {state: 'published', verified: verify ?? 'uploaded', uploadedBytes: traffic.uploadedBytes}
+    : {}
+}
+
+export async function copy(
+  from: Repository,
+  ref: string,
+  to: Repository,
+  options: CopyOptions = {},
+): Promise<CopyResult> {
+  checkVersionOptions(options)
+  const version = await resolve(from, parseWholeRef(ref))
+  return copyVersion(from, version, to.during(options.signal), {...options, resume: true})
+}
+
+export async function fetchArtifact(
+  remote: Repository,
+  ref: string,
+  store: Repository,
+  options: CopyOptions = {},
+): Promise<CopyResult> {
+  checkVersionOptions(options)
+  const version = await resolve(remote, parseWholeRef(ref))
+  return copyVersion(remote, version, store.during(options.signal), {
+    ...options,
+    ttl: options.ttl ?? remainingTtl(version),
+  })
+}
+
+export type VersionCopyOptions = CopyOptions & VersionOptions & {resume?: boolean}
+
+/** Adds an artifact to another repository under the same id. Repeating it changes nothing. */
+export async function copyVersion(
+  from: Repository,
+  version: Version,
+  to: Repository,
+  options: VersionCopyOptions,
+): Promise<CopyResult> {
+  const {record} = version
+  const plan = (): ReturnType<typeof planVersion> => planVersion(to, record, options)
+  const check = async (objects: Objects, of: Version): Promise<void> => {
+    const opened = await openVersion(to, of, '', objects)
+    await reread(objects, of.record, await listEntries(opened, new Limits(options)), options)
+  }
+
+  const send = async (bases: LiveRef[], resume: boolean | undefined): Promise<AddedVersion> => {
+    const opened = await openVersion(from, version)
+    const trusted = from.kind === 'store'
+    if (!trusted) await listEntries(opened, new Limits(options))
+    const source = trusted ? opened.objects : undefined
+    const transaction = await to.begin({...options, bases, source, subject: version.id, resume})
+    try {
+      const phase = to.kind === 'remote' ? 'uploading' : 'downloading'
+      await copyObjects(opened.objects, version.ref.content.roots, transaction, {...options, trusted, phase})
+      if (options.verify === 'full') await check(transaction.objects, version)
+      return await updateRefs(to, options, plan, transaction)
+    } finally {
+      await transaction.close()
+    }
+  }
+
+  const added = await restarting(async (restarts) => {
+    const [existing] = (await plan()).bases ?? []
+    if (existing) {
+      if (options.verify === 'full') await check(await to.objects([existing]), parseVersion(existing))
+      return updateRefs(to, options, plan)
+    }
+    const bases = await basesFor(to, record.name, options.base)
+    return send(bases, restarts > 0 || options.resume).catch((error: unknown) => {
+      // Damage to an earlier version must not stop every later one.
+      if (!hasCode(error, 'corrupt') || bases.length === 0 || to.kind !== 'remote') throw error
+      return send([], true)
+    })
+  })
+  return {...describeAdded(added), ...publicationOf(to, options), ...downloaded(from)}
+}

@@ -1,0 +1,59 @@
+import {PrivatePaths} from '../files/withheld.js'
+import {writeWholeFile} from '../files/write-file.js'
+import {SfaError} from '../format/error.js'
+import type {LiveRef} from '../format/ref.js'
+import {writeBundle} from '../remote/write-bundle.js'
+import type {Control} from '../repository/control.js'
+import type {Repository} from '../repository/repository.js'
+import {identify, type VersionId} from './describe.js'
+import {pinsOf} from './pins.js'
+import {parseWholeRef, resolve} from './resolve.js'
+import {type Version, versionContent, versionKey} from './versions.js'
+
+export interface CreateBundleOptions extends Control {
+  /** Artifacts that the receiver has. Whatever they hold is left out. */
+  base?: readonly string[]
+  /** Replace an existing file. */
+  overwrite?: boolean
+}
+
+export interface BundleSummary {
+  artifacts: VersionId[]
+  /** The ids of the artifacts that must be present in order to import it. */
+  requires: string[]
+  /** The size of the bundle. */
+  bytes: number
+}
+
+export async function createBundle(
+  repository: Repository,
+  refs: readonly string[],
+  output: string,
+  options: CreateBundleOptions = {},
+): Promise<BundleSummary> {
+  if (refs.length === 0) throw new SfaError('usage', 'A bundle needs at least one REF')
+  const find = async (given: readonly string[]): Promise<Version[]> => {
+    const versions = await Promise.all(given.map((ref) => resolve(repository, parseWholeRef(ref))))
+    return [...new Map(versions.map((version) => [version.id, version])).values()]
+  }
+  const [versions, bases] = [await find(refs), await find(options.base ?? [])]
+  const contents = {
+    objects: await repository.objects([...versions, ...bases].map(({ref}) => ref)),
+    trusted: repository.kind === 'store',
+    refs: await Promise.all(versions.map((version) => bundledRef(repository, version))),
+    bases: bases.map(({ref}) => ref),
+  }
+  const privatePaths = new PrivatePaths(repository.privatePaths)
+  const bytes = await writeWholeFile(output, (write) => writeBundle(contents, write, options), {
+    ...options,
+    privatePaths,
+  })
+  return {artifacts: versions.map(identify), requires: bases.map(({id}) => id), bytes}
+}
+
+/** A version travels with the labels of its pins, and without its ttl or where it was published. */
+async function bundledRef(repository: Repository, source: Version): Promise<LiveRef> {
+  const {record, version, addedAt} = source
+  const content = versionContent({record, version, addedAt, expiresAt: null, pins: await pinsOf(repository, source)})
+  return {key: versionKey(record.name, version), generation: 1, content}
+}

@@ -1,0 +1,118 @@
+import {type LimitOptions, Limits} from '../files/limits.js'
+import {corrupt, SfaError} from '../format/error.js'
+import {Bundle} from '../remote/bundle.js'
+import type {Control} from '../repository/control.js'
+import {Draft} from '../repository/draft.js'
+import {layered} from '../repository/layered.js'
+import {toArray} from '../repository/pipeline.js'
+import type {Repository} from '../repository/repository.js'
+import {copyObjects} from '../repository/transfer.js'
+import {type RefPlan, restarting, updateRefs} from '../repository/update-refs.js'
+import {planVersion} from './add-version.js'
+import {basesFor} from './bases.js'
+import type {BundleSummary} from './create-bundle.js'
+import {identify, type VersionId} from './describe.js'
+import {listEntries, openVersion} from './listing.js'
+import {pinLabel, readPin} from './pins.js'
+import {verify, type VerifyResult} from './verify.js'
+import {labelOf, listVersions, readById, type Version} from './versions.js'
+
+export interface VerifyBundleResult extends BundleSummary, Omit<VerifyResult, 'checked'> {}
+
+export interface ImportResult {
+  /** With the destination's version numbers. `added` is false for one that it had already. */
+  artifacts: Array<VersionId & {added: boolean}>
+}
+
+async function withBundle<T>(path: string, use: (bundle: Bundle, versions: Version[]) => Promise<T>): Promise<T> {
+  const bundle = await Bundle.open(path)
+  try {
+    const versions = await toArray(listVersions(bundle))
+    if (new Set(versions.map(({id}) => id)).size !== versions.length) throw corrupt(`${path} lists an artifact twice`)
+    return await use(
+      bundle,
+      versions.sort((a, b) => a.version - b.version),
+    )
+  } finally {
+    await bundle.close()
+  }
+}
+
+/** Of a bundle that requires others, every byte is checked, but only an import can tell that nothing is missing. */
+export function verifyBundle(path: string, control: Control = {}): Promise<VerifyBundleResult> {
+  return withBundle(path, async (bundle, versions) => {
+    const {requires} = bundle.manifest
+    const {damaged, faults} =
+      requires.length > 0 ? {damaged: [], faults: await bundle.inspect(control)} : await verify(bundle, control)
+    const {packBytes, overheadBytes} = await bundle.usage()
+    const ok = damaged.length + faults.length === 0
+    return {ok, artifacts: versions.map(identify), requires, bytes: packBytes + overheadBytes, damaged, faults}
+  })
+}
+
+/** Every object is received and verified before the first version is added. */
+export function importBundle(
+  repository: Repository,
+  path: string,
+  options: Control & LimitOptions = {},
+): Promise<ImportResult> {
+  return withBundle(path, (bundle, versions) =>
+    restarting(async () => {
+      const required = (await findRequired(repository, bundle)).map(({ref}) => ref)
+      const objects = layered(await bundle.objects(), await repository.objects(required))
+      for (const version of versions)
+        await listEntries(await openVersion(bundle, version, '', objects), new Limits(options))
+
+      const names = new Set(versions.map(({record}) => record.name))
+      const latest = await Promise.all(Array.from(names, (name) => basesFor(repository, name)))
+      const transaction = await repository.begin({...options, bases: [...required, ...latest.flat()]})
+      try {
+        const roots = versions.flatMap(({ref}) => ref.content.roots)
+        await copyObjects(objects, roots, transaction, {...options, trusted: false, phase: 'importing'})
+        const {warnings, ...result} = await updateRefs(
+          repository,
+          options,
+          () => planImport(repository, versions),
+          transaction,
+        )
+        for (const warning of warnings) options.onWarning?.(warning)
+        return result
+      } finally {
+        await transaction.close()
+      }
+    }),
+  )
+}
+
+async function findRequired(repository: Repository, {manifest, location}: Bundle): Promise<Version[]> {
+  const found = await Promise.all(manifest.requires.map((id) => readById(repository, id)))
+  const requires = manifest.requires.filter((_, i) => !found[i])
+  if (requires.length === 0) return found as Version[]
+  throw new SfaError(
+    'not-found',
+    `${location} builds on ${requires.join(' and ')}, which ${repository.location} does not have`,
+    {
+      details: {requires},
+      hint: 'Import that first, or have the bundle made without --base.',
+    },
+  )
+}
+
+async function planImport(
+  repository: Repository,
+  versions: readonly Version[],
+): Promise<RefPlan<ImportResult & {warnings: string[]}>> {
+  const draft = new Draft(repository)
+  const result = {artifacts: [] as ImportResult['artifacts'], warnings: [] as string[]}
+  for (const source of versions) {
+    const {changes, result: added} = await planVersion(draft, source.record, {})
+    draft.add(changes)
+    result.artifacts.push({id: added.id, name: source.record.name, version: added.version, added: changes.length > 0})
+    for (const pin of source.pins.map(pinLabel)) {
+      const {target} = await readPin(draft, pin)
+      if (!target) draft.add((await planVersion(draft, source.record, {pin})).changes)
+      else if (target.id !== source.id) result.warnings.push(`The pin ${pin} stays at ${labelOf(target)}.`)
+    }
+  }
+  return {changes: draft.changes, result}
+}

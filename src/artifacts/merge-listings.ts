@@ -1,0 +1,61 @@
+import type {Entry} from '../files/entry.js'
+import {joinRaw, lastSegment, toText} from '../files/paths.js'
+import {SfaError} from '../format/error.js'
+import type {RawPath} from '../format/tree.js'
+
+const REPORTED_CONFLICTS = 100
+
+/** The contents of one artifact, parents before children, and what messages call it. */
+export interface Part {
+  label: string
+  entries: Entry[]
+}
+
+interface Branch {
+  entry: Entry
+  label: string
+  children: Map<RawPath, Branch>
+}
+
+export function newDirectory(path: RawPath, mtime: number): Entry {
+  return {path, type: 'directory', id: '', size: 0, mode: 0o755, mtime, descendants: 0}
+}
+
+/** Joins parts into one listing. Where they agree on content, the first part's permissions and time are kept. */
+export function mergeListings(parts: readonly Part[]): Entry[] {
+  const root: Branch = {entry: newDirectory('', Date.now()), label: '', children: new Map()}
+  const directories = new Map([['', root]])
+  const conflicts: Array<{path: string; sources: [string, string]}> = []
+  for (const {label, entries} of parts) {
+    for (const entry of entries) {
+      const name = lastSegment(entry.path)
+      // There is no parent if it was in conflict itself.
+      const siblings = directories.get(entry.path.slice(0, Math.max(0, entry.path.length - name.length - 1)))?.children
+      const other = siblings?.get(name)
+      if (other && (other.entry.type !== entry.type || (entry.type !== 'directory' && other.entry.id !== entry.id))) {
+        conflicts.push({path: toText(entry.path), sources: [other.label, label]})
+      } else if (siblings && !other) {
+        const branch = {entry, label, children: entry.type === 'directory' ? new Map<RawPath, Branch>() : NO_CHILDREN}
+        siblings.set(name, branch)
+        if (entry.type === 'directory') directories.set(entry.path, branch)
+      }
+    }
+  }
+  const [first] = conflicts
+  if (!first) return flatten(root, '', [])
+  const more = conflicts.length > 1 ? `, and ${conflicts.length - 1} more paths differ` : ''
+  throw new SfaError('conflict', `${first.path} differs between ${first.sources.join(' and ')}${more}`, {
+    details: {conflicts: conflicts.slice(0, REPORTED_CONFLICTS), count: conflicts.length},
+    hint: 'Nothing was written. --subdirs keeps the sources apart.',
+  })
+}
+
+const NO_CHILDREN = new Map<RawPath, Branch>()
+
+function flatten({entry, children}: Branch, path: RawPath, listing: Entry[]): Entry[] {
+  const flat = {...entry, path}
+  const count = listing.push(flat)
+  for (const name of [...children.keys()].sort()) flatten(children.get(name)!, joinRaw(path, name), listing)
+  flat.descendants = listing.length - count
+  return listing
+}

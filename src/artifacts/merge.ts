@@ -1,0 +1,126 @@
+import {Glob, literalGlob} from '../files/glob.js'
+import {type LimitOptions, Limits, requireCount} from '../files/limits.js'
+import {joinRaw, lastSegment, toRaw} from '../files/paths.js'
+import {SfaError} from '../format/error.js'
+import type {Control} from '../repository/control.js'
+import type {Repository} from '../repository/repository.js'
+import {restarting, updateRefs} from '../repository/update-refs.js'
+import {checkConditions, checkVersionOptions, planVersion, type VersionOptions} from './add-version.js'
+import {type Added, describeAdded, identify, type VersionId} from './describe.js'
+import {contentsOf, listEntries, openVersion} from './listing.js'
+import {mergeListings, newDirectory, type Part} from './merge-listings.js'
+import {checkProvenance, type Provenance, writeRecord} from './record.js'
+import {parseWholeRef, requireName, resolve} from './resolve.js'
+import {labelOf, listVersions, type Version} from './versions.js'
+
+export interface MergeOptions extends Control, LimitOptions, Provenance, Pick<VersionOptions, 'ttl' | 'pin' | 'force'> {
+  /** The name that the result is a version of. */
+  name: string
+  /** Fail with `conflict` unless there are exactly this many sources. */
+  expect?: number
+  /** Put each source in a directory called after the last segment of its name. */
+  subdirs?: boolean
+}
+
+export interface MergeResult extends Added {
+  sources: VersionId[]
+}
+
+export async function merge(
+  repository: Repository,
+  refs: readonly string[],
+  options: MergeOptions,
+): Promise<MergeResult> {
+  const name = requireName(options.name)
+  const limits = new Limits(options)
+  requireCount('--expect', options.expect, 1)
+  checkProvenance(options)
+  checkVersionOptions(options)
+  await checkConditions(repository, name, options)
+
+  return restarting(async () => {
+    const sources = await findSources(repository, refs, options)
+    const parts: Part[] = []
+    for (const source of sources) parts.push(await partOf(repository, source, limits, options))
+    const entries = mergeListings(parts)
+    limits.checkEntries(entries.length - 1)
+    for (const {path} of entries) limits.checkPath(path, path.split('/').length)
+
+    const transaction = await repository.begin({...options, bases: sources.map(({ref}) => ref)})
+    try {
+      const record = await writeRecord(transaction, entries, {...options, ...selectionOf(sources, options)})
+      const added = await updateRefs(repository, options, () => planVersion(repository, record, options), transaction)
+      return {...describeAdded(added), sources: sources.map(identify)}
+    } finally {
+      await transaction.close()
+    }
+  })
+}
+
+async function findSources(
+  repository: Repository,
+  refs: readonly string[],
+  {name, expect}: MergeOptions,
+): Promise<Version[]> {
+  const found = new Map<string, Version>()
+  const unmatched: string[] = []
+  for (const ref of refs) {
+    const versions = /[*?[{]/.test(ref)
+      ? await latestMatching(repository, new Glob(ref), name)
+      : [await resolve(repository, parseWholeRef(ref))]
+    if (versions.length === 0) unmatched.push(ref)
+    for (const version of versions) found.set(version.id, version)
+  }
+  const sources = [...found.values()]
+  if (expect !== undefined && sources.length !== expect) {
+    throw new SfaError(
+      'conflict',
+      `Expected ${expect} artifacts to merge, and found ${sources.length}: ${sources.map(labelOf).join(', ') || 'none'}`,
+      {
+        details: {expected: expect, sources: sources.map(identify)},
+      },
+    )
+  }
+  if (unmatched.length > 0)
+    throw new SfaError('nothing-matched', `No name in ${repository.location} matches ${unmatched.join(' or ')}`)
+  if (sources.length === 0) throw new SfaError('usage', 'There is nothing to merge')
+  return sources
+}
+
+async function latestMatching(repository: Repository, glob: Glob, except: string): Promise<Version[]> {
+  const latest = new Map<string, Version>()
+  for await (const version of listVersions(repository, glob.prefix)) {
+    const {name} = version.record
+    if (name !== except && glob.matches(name) && version.version > (latest.get(name)?.version ?? 0))
+      latest.set(name, version)
+  }
+  return [...latest.values()]
+}
+
+async function partOf(repository: Repository, source: Version, limits: Limits, {subdirs}: MergeOptions): Promise<Part> {
+  const opened = await openVersion(repository, source)
+  const listing = await listEntries(opened, limits)
+  const entries = contentsOf(opened, listing)
+  if (!subdirs) return {label: labelOf(source), entries}
+  const directory = newDirectory(toRaw(lastSegment(source.record.name)), listing[0]!.mtime)
+  return {
+    label: labelOf(source),
+    entries: [directory, ...entries.map((entry) => ({...entry, path: joinRaw(directory.path, entry.path)}))],
+  }
+}
+
+/** What the sources' pushes left out, so that `pull --exact` spares it in the result too. */
+function selectionOf(sources: readonly Version[], {subdirs}: MergeOptions): {include: string[]; exclude: string[]} {
+  const gather = (globsOf: (source: Version) => string[]): string[] => {
+    const placed = (source: Version): string[] => {
+      const directory = subdirs ? `${literalGlob(lastSegment(source.record.name))}/` : ''
+      return globsOf(source).map((glob) => directory + glob.replace(/^(\.\/+)+/, ''))
+    }
+    return [...new Set(sources.flatMap(placed))]
+  }
+  const selective = sources.some(({record}) => record.include)
+  return {
+    include: selective ? gather(({record}) => record.include ?? ['**']) : [],
+    exclude: gather(({record}) => record.exclude ?? []),
+  }
+}

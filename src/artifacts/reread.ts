@@ -1,0 +1,18 @@
+import type {Entry} from '../files/entry.js'
+import type {ArtifactRecord} from '../format/artifact.js'
+import {type Control, Meter} from '../repository/control.js'
+import {checkObjects} from '../repository/read-objects.js'
+import type {Objects} from '../repository/repository.js'
+import {rootOf} from './versions.js'
+
+/** Reads every byte of an artifact and checks it against its id. */
+export async function reread(
+  objects: Objects,
+  record: ArtifactRecord,
+  entries: readonly Entry[],
+  control: Control,
+): Promise<void> {
+  const links = [...new Map([...entries, record.attributes, rootOf(record)].map((link) => [link.id, link])).values()]
+  const total = links.reduce((sum, {size}) => sum + size, 0)
+  await checkObjects(objects, links, new Meter(control, 'verifying', 'bytes', total))
+}

@@ -1,0 +1,67 @@
+import * as v from 'valibot'
+import {ByteWriter} from './bytes.js'
+import {corrupt, unsupported} from './error.js'
+import type {Hash} from './id.js'
+import {checked, countSchema, encodeJson, parseJson} from './json.js'
+import {PACK_NAME_PATTERN} from './pack.js'
+import {refSchema} from './ref.js'
+
+/** The first digits of every pack and map name of one write. */
+export const PREFIX_DIGITS = 26
+/** A remote's small files are read whole, so their size is bounded. A map of half a million packs fits. */
+export const MAX_DOCUMENT_BYTES = 64 * 1024 * 1024
+const TRAILER_BYTES = 66
+
+const name = v.pipe(v.string(), v.regex(PACK_NAME_PATTERN))
+
+const packSchema = v.object({
+  name,
+  size: countSchema,
+  /** The length of its table and footer, so that one request reads them. */
+  tail: countSchema,
+  /** Whether the ref needs every entry, which tells gc that the pack has no dead byte. */
+  full: v.boolean(),
+})
+
+export const DOCUMENTS = {
+  format: v.object({features: v.array(v.string())}),
+  ref: v.object({
+    ...refSchema.entries,
+    map: v.nullable(name),
+    /** A random tag from each of the latest writes, by which a writer that lost its reply recognises its own. */
+    writes: v.array(v.string()),
+  }),
+  alias: v.object({key: v.string()}),
+  map: v.object({packs: v.array(packSchema)}),
+  intent: v.object({reuses: v.array(name)}),
+  condemnation: v.object({packs: v.array(name), maps: v.array(name)}),
+}
+
+export type DocumentKind = keyof typeof DOCUMENTS
+export type Document<Kind extends DocumentKind> = v.InferOutput<(typeof DOCUMENTS)[Kind]>
+export type MappedPack = v.InferOutput<typeof packSchema>
+
+/** One line of JSON, and then a line with its SHA-256. */
+export function encodeDocument<Kind extends DocumentKind>(hash: Hash, kind: Kind, body: Document<Kind>): Uint8Array {
+  const json = encodeJson({sfa: kind, version: 1, ...body})
+  return new ByteWriter(json.length + TRAILER_BYTES)
+    .bytes(json)
+    .latin1(`\n${hash(json)}\n`)
+    .finish()
+}
+
+export function decodeDocument<Kind extends DocumentKind>(
+  hash: Hash,
+  kind: Kind,
+  bytes: Uint8Array,
+  what: string,
+): Document<Kind> {
+  const json = bytes.subarray(0, -TRAILER_BYTES)
+  if (String.fromCharCode(...bytes.subarray(-TRAILER_BYTES)) !== `\n${hash(json)}\n`) {
+    throw corrupt(`${what} is damaged: its checksum does not match`)
+  }
+  const body = parseJson(json, what)
+  const {version} = checked(v.object({sfa: v.literal(kind), version: countSchema}), body, what)
+  if (version !== 1) throw unsupported(`${what} in format ${version}`)
+  return checked(DOCUMENTS[kind] as v.GenericSchema<Document<Kind>>, body, what)
+}

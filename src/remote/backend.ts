@@ -1,0 +1,34 @@
+import type {Span} from '../repository/ranges.js'
+
+export interface StoredFile {
+  bytes: Uint8Array
+  /** What `swap` needs in order to replace exactly this content. */
+  tag: string
+}
+
+export interface ListedFile {
+  key: string
+  size: number
+  /** In milliseconds since 1970, by the storage's own clock. */
+  modified: number
+}
+
+/**
+ * Flat storage that knows nothing of sfa's formats. Reads and listings show every completed write, and a write is
+ * atomic and durable. A failure that may pass is `unavailable`; the request may then still take effect.
+ */
+export interface Backend {
+  readonly location: string
+  /** Refuses a file larger than `limit`. */
+  read(key: string, limit: number, signal?: AbortSignal): Promise<StoredFile | undefined>
+  /** Returns less than was asked for if the file ends first. */
+  readRange(key: string, range: Span, signal?: AbortSignal): Promise<Uint8Array | undefined>
+  write(key: string, bytes: Uint8Array, signal?: AbortSignal): Promise<void>
+  /** Writes only if the file has the tag `expected`, or with undefined, if it does not exist. */
+  swap(key: string, expected: string | undefined, bytes: Uint8Array, signal?: AbortSignal): Promise<boolean>
+  /** One page of the keys that start with `prefix` and sort after `after`. `prefix` includes their directory. */
+  list(prefix: string, after?: string, signal?: AbortSignal): Promise<{files: ListedFile[]; more: boolean}>
+  /** A key that does not exist is no error. */
+  remove(keys: readonly string[], signal?: AbortSignal): Promise<void>
+  close(): Promise<void>
+}

@@ -1,0 +1,148 @@
+import {closeSync, fstatSync, openSync} from 'node:fs'
+import {Readable} from 'node:stream'
+import {BUNDLE_FOOTER_BYTES, BUNDLE_HEADER, decodeManifest, type Manifest, manifestLength} from '../format/bundle.js'
+import {hasCode, SfaError} from '../format/error.js'
+import {isLive, type LiveRef, type Ref} from '../format/ref.js'
+import {checkPack} from '../repository/check-pack.js'
+import {type Control, Meter} from '../repository/control.js'
+import {ifPresent, readFully} from '../repository/disk.js'
+import {frameContent} from '../repository/frames.js'
+import {sha256} from '../repository/hash.js'
+import type {Fault, Objects, Repository, Usage} from '../repository/repository.js'
+import {checkedEntry} from '../repository/transfer.js'
+import {describePack, PackedObjects, type ReadPack, readTable, type Table} from './packed.js'
+
+/** A bundle file, as a repository that can only be read. */
+export class Bundle implements Repository {
+  readonly location: string
+  readonly kind = 'bundle'
+  readonly traffic = {uploadedBytes: 0, downloadedBytes: 0}
+  readonly privatePaths = []
+  readonly manifest: Manifest
+  readonly #fd: number
+  readonly #refs: Map<string, Ref>
+  readonly #offsets = new Map<string, number>()
+  readonly #tables: Table[] = []
+  readonly #read: ReadPack = (pack, {offset, length}) =>
+    Promise.resolve(readFully(this.#fd, Buffer.allocUnsafe(length), this.#offsets.get(pack)! + offset))
+  readonly #objects = new PackedObjects(this.#read)
+
+  private constructor(path: string, fd: number) {
+    this.location = path
+    this.#fd = fd
+    const stats = fstatSync(fd)
+    if (!stats.isFile()) throw new SfaError('usage', `${path} is not a file`)
+    const read = (length: number, offset = Math.max(0, stats.size - length)): Uint8Array =>
+      readFully(fd, new Uint8Array(length), offset)
+    const length = manifestLength(read(BUNDLE_HEADER.length, 0), read(BUNDLE_FOOTER_BYTES), stats.size)
+    this.manifest = decodeManifest(sha256, read(length), stats.size)
+    this.#refs = new Map(this.manifest.refs.map((ref) => [ref.key, ref]))
+  }
+
+  static async open(path: string): Promise<Bundle> {
+    const fd = ifPresent(() => openSync(path, 'r'))
+    if (fd === undefined) throw new SfaError('not-found', `There is no file ${path}`)
+    try {
+      const bundle = new Bundle(path, fd)
+      await bundle.#readTables()
+      return bundle
+    } catch (error) {
+      closeSync(fd)
+      if (!hasCode(error, 'corrupt')) throw error
+      throw new SfaError('corrupt', (error as SfaError).message, {
+        hint: `${path} is no bundle, or was damaged on its way.`,
+      })
+    }
+  }
+
+  during(): this {
+    return this
+  }
+
+  readRef(key: string): Promise<Ref | undefined> {
+    return Promise.resolve(this.#refs.get(key))
+  }
+
+  readAlias(alias: string): Promise<LiveRef | undefined> {
+    return Promise.resolve(this.#live().find(({content}) => content.aliases.includes(alias)))
+  }
+
+  listRefs(prefix: string, after = ''): AsyncIterable<LiveRef> {
+    return this.#sorted(({key}) => [key], prefix, after)
+  }
+
+  findRefs(prefix: string, after = ''): AsyncIterable<LiveRef> {
+    return this.#sorted(({content}) => content.aliases, prefix, after)
+  }
+
+  objects(): Promise<Objects> {
+    return Promise.resolve(this.#objects)
+  }
+
+  begin(): Promise<never> {
+    return Promise.reject(new SfaError('usage', 'A bundle cannot be changed'))
+  }
+
+  collect(): Promise<never> {
+    return this.begin()
+  }
+
+  recall(): Promise<undefined> {
+    return Promise.resolve(undefined)
+  }
+
+  /** Checks every byte against a checksum, and every entry against its id. */
+  async inspect(control: Control): Promise<Fault[]> {
+    const meter = new Meter(control, 'checking', 'bytes', (await this.usage()).packBytes)
+    const faults: Fault[] = []
+    for (const {pack, frames} of this.#tables) {
+      try {
+        await checkPack(pack.name, frames, (offset, length) => this.#read(pack.name, {offset, length}), meter)
+        for (const frame of frames) {
+          const content = await frameContent((await this.#read(pack.name, frame))!)
+          for (const entry of frame.entries) checkedEntry(content, entry)
+          await meter.advance(0)
+        }
+      } catch (error) {
+        if (!hasCode(error, 'corrupt')) throw error
+        faults.push({file: this.location, message: (error as SfaError).message})
+      }
+    }
+    return faults
+  }
+
+  usage(): Promise<Usage> {
+    const packBytes = this.manifest.packs.reduce((sum, {size}) => sum + size, 0)
+    return Promise.resolve({packs: this.#tables.length, packBytes, overheadBytes: fstatSync(this.#fd).size - packBytes})
+  }
+
+  close(): Promise<void> {
+    closeSync(this.#fd)
+    return Promise.resolve()
+  }
+
+  async #readTables(): Promise<void> {
+    let offset = BUNDLE_HEADER.length
+    for (const [index, {size, tail}] of this.manifest.packs.entries()) {
+      const name = String(index + 1)
+      this.#offsets.set(name, offset)
+      const table = describePack(name, size, (await readTable(this.#read, {name, size, tail}))!)
+      this.#tables.push(table)
+      this.#objects.add(table)
+      offset += size
+    }
+  }
+
+  #live(): LiveRef[] {
+    return [...this.#refs.values()].filter(isLive)
+  }
+
+  #sorted(keysOf: (ref: LiveRef) => string[], prefix: string, after: string): AsyncIterable<LiveRef> {
+    const keyed = this.#live().flatMap((ref) =>
+      keysOf(ref)
+        .filter((key) => key.startsWith(prefix) && key > after)
+        .map((key) => ({key: Buffer.from(key), ref})),
+    )
+    return Readable.from(keyed.sort((a, b) => a.key.compare(b.key)).map(({ref}) => ref))
+  }
+}

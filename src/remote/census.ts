@@ -1,0 +1,71 @@
+import {corrupt} from '../format/error.js'
+import {PACK_NAME_PATTERN} from '../format/pack.js'
+import {type MappedPack, PREFIX_DIGITS} from '../format/remote.js'
+import {mapAhead, toArray} from '../repository/pipeline.js'
+import {type Access, PARALLEL_REQUESTS} from './access.js'
+import type {ListedFile} from './backend.js'
+import {INTENT_LIFE_MS} from './intent.js'
+import {INTENTS, MAPS, nameIn} from './keys.js'
+import {RemoteRefs, type StoredRef} from './refs.js'
+
+export interface MappedRef {
+  ref: StoredRef
+  packs: MappedPack[]
+}
+
+/** What a remote's writers and refs need, read in that order: a writer that has left by then has left its ref. */
+export class Census {
+  readonly refs: MappedRef[] = []
+  readonly expiredIntents: string[] = []
+  readonly #prefixes = new Set<string>()
+  readonly #reused = new Set<string>()
+  readonly #mapped = new Set<string>()
+
+  /** `now` is by the server's clock. Without it, no intent counts as expired. Any error stops the census. */
+  static async take(access: Access, now?: number, ignored?: ReadonlySet<string>): Promise<Census> {
+    const census = new Census()
+    for await (const {reuses, file} of access.readAll('intent', INTENTS)) {
+      if (now !== undefined && now - file.modified > INTENT_LIFE_MS) {
+        census.expiredIntents.push(file.key)
+        continue
+      }
+      census.#prefixes.add(nameIn(file.key))
+      for (const pack of reuses) census.#reused.add(pack)
+    }
+    const refs = (await new RemoteRefs(access).list('')).filter(({key, map}) => map !== null && !ignored?.has(key))
+    for await (const mapped of mapAhead(refs, PARALLEL_REQUESTS, (ref) => readMapOf(access, ref))) {
+      if (!mapped) continue
+      census.refs.push(mapped)
+      census.#mapped.add(mapped.ref.map!)
+      for (const {name} of mapped.packs) census.#mapped.add(name)
+    }
+    return census
+  }
+
+  isMapped(name: string): boolean {
+    return this.#mapped.has(name)
+  }
+
+  /** Whether a pack or a map is needed, by a ref or by a writer. */
+  covers(name: string): boolean {
+    return this.isMapped(name) || this.#reused.has(name) || this.#prefixes.has(name.slice(0, PREFIX_DIGITS))
+  }
+}
+
+/** A map that is gone was replaced since its ref was read, or else is lost. */
+export async function readMapOf(access: Access, first: StoredRef): Promise<MappedRef | undefined> {
+  for (let ref: StoredRef | undefined = first; ref?.map;) {
+    const name: string = ref.map
+    const map = await access.read('map', MAPS + name)
+    if (map) return {ref, packs: map.packs}
+    ref = await new RemoteRefs(access).read(ref.key)
+    if (ref?.map === name) throw corrupt(`The map of ${ref.key} is missing from ${access.location}`)
+  }
+  return undefined
+}
+
+/** The packs or maps under `prefix`, by name. Files that sfa did not name are left alone. */
+export async function listNamed(access: Access, prefix: string): Promise<Map<string, ListedFile>> {
+  const files = await toArray(access.list(prefix))
+  return new Map(files.filter(({key}) => PACK_NAME_PATTERN.test(nameIn(key))).map((file) => [nameIn(file.key), file]))
+}

@@ -1,0 +1,106 @@
+import {SfaError} from '../format/error.js'
+import {randomHex} from '../repository/hash.js'
+import {toArray} from '../repository/pipeline.js'
+import type {CollectOptions} from '../repository/repository.js'
+import {deadBytes} from '../repository/sparse.js'
+import type {Access} from './access.js'
+import type {ListedFile} from './backend.js'
+import {Census, listNamed} from './census.js'
+import {UNFINISHED} from './directory.js'
+import {INTENT_LIFE_MS} from './intent.js'
+import {CLOCK, CONDEMNATIONS, MAPS, packKey, PACKS} from './keys.js'
+import {repack, sparsePacks} from './repack.js'
+
+const sizeOf = (files: Iterable<ListedFile>): number => [...files].reduce((sum, {size}) => sum + size, 0)
+
+/** Frees what no ref needs, beside running writers and other runs of itself. Returns the number of bytes freed. */
+export async function collect(access: Access, options: CollectOptions): Promise<number> {
+  if (options.pretend) return estimate(access, options)
+  const first = await sweep(access)
+  const sparse = await sparsePacks(access, first.census, options)
+  let freed = first.freed
+  let last = first
+  if (sparse.length > 0) {
+    const uploaded = access.traffic.uploadedBytes
+    await repack(access, sparse, options)
+    last = await sweep(access)
+    freed += last.freed - (access.traffic.uploadedBytes - uploaded)
+  }
+  const left = [...last.packs].filter(
+    (name) => sparse.some((pack) => pack.name === name) || !last.census.isMapped(name),
+  )
+  if (options.compact && left.length > 0) {
+    throw new SfaError(
+      'conflict',
+      `Dead bytes may remain in ${access.location}: an unfinished push covers ${left.length} packs`,
+      {
+        hint: 'Run `sfa gc --compact` again when it has finished. A push that was killed counts as running for 24 hours.',
+      },
+    )
+  }
+  return Math.max(0, freed)
+}
+
+/**
+ * Chooses candidates, condemns them, reads every intent and then every ref, and deletes the candidates that none covers.
+ * A writer whose intent comes too late to be read finds the condemnation, or finds the pack gone.
+ */
+async function sweep(access: Access): Promise<{freed: number; census: Census; packs: Set<string>}> {
+  const [packs, maps] = [await listNamed(access, PACKS), await listNamed(access, MAPS)]
+  const others = await toArray(access.readAll('condemnation', CONDEMNATIONS))
+  const now = await serverTime(access)
+  const preview = await Census.take(access, now)
+  const unfinished = (await toArray(access.list(UNFINISHED))).filter(({modified}) => now - modified > INTENT_LIFE_MS)
+  const uncovered = (files: Map<string, ListedFile>): string[] =>
+    [...files.keys()].filter((name) => !preview.covers(name))
+  const candidates = {packs: uncovered(packs), maps: uncovered(maps)}
+
+  const condemnation = CONDEMNATIONS + randomHex(16)
+  let census = preview
+  const doomed: ListedFile[] = []
+  if (candidates.packs.length + candidates.maps.length > 0) {
+    try {
+      await access.write('condemnation', condemnation, candidates)
+      census = await Census.take(access, now)
+    } catch (error) {
+      await access.tidy([condemnation])
+      throw error
+    }
+    for (const [names, files] of [[candidates.packs, packs] as const, [candidates.maps, maps] as const]) {
+      for (const name of names.filter((name) => !census.covers(name))) {
+        doomed.push(files.get(name)!)
+        files.delete(name)
+      }
+    }
+    // If this fails, a delete may still land, and the condemnation must stay.
+    await access.remove(doomed.map(({key}) => key))
+    await access.tidy([condemnation])
+  }
+
+  // Another run's condemnation can go only when all that it names is gone, since that run may still be deleting.
+  const spent = []
+  for (const other of others) if (await allGone(access, other)) spent.push(other.file)
+  await access.remove([...[...spent, ...unfinished].map(({key}) => key), ...census.expiredIntents])
+  return {freed: sizeOf([...doomed, ...unfinished]), census, packs: new Set(packs.keys())}
+}
+
+async function allGone(access: Access, {packs, maps}: {packs: string[]; maps: string[]}): Promise<boolean> {
+  for (const key of [...packs.map(packKey), ...maps.map((name) => MAPS + name)]) {
+    if (await access.readRange(key, {offset: 0, length: 1})) return false
+  }
+  return true
+}
+
+/** Intents expire by the server's clock, which shows only in the time of a fresh file. */
+async function serverTime(access: Access): Promise<number> {
+  await access.writeBytes(CLOCK, Buffer.from(randomHex(8)))
+  const [clock] = await toArray(access.list(CLOCK))
+  return clock?.modified ?? NaN
+}
+
+async function estimate(access: Access, options: CollectOptions): Promise<number> {
+  const files = [...(await listNamed(access, PACKS)), ...(await listNamed(access, MAPS))]
+  const census = await Census.take(access, undefined, options.pretend)
+  const dead = files.filter(([name]) => !census.covers(name)).map(([, file]) => file)
+  return (await sparsePacks(access, census, options)).reduce((sum, pack) => sum + deadBytes(pack), sizeOf(dead))
+}

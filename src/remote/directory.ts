@@ -1,0 +1,153 @@
+import {mkdirSync, readdirSync, statSync} from 'node:fs'
+import {link, open, rename, rm} from 'node:fs/promises'
+import {dirname, join} from 'node:path'
+import {SfaError, toSfaError} from '../format/error.js'
+import {throwIfAborted} from '../repository/control.js'
+import {hasErrno, ifPresent, syncDirectory} from '../repository/disk.js'
+import {randomHex, sha256} from '../repository/hash.js'
+import {FileLock} from '../repository/lock.js'
+import type {Span} from '../repository/ranges.js'
+import type {Backend, ListedFile, StoredFile} from './backend.js'
+import {tooLarge} from './transport.js'
+
+/** Files being written. gc removes those that a crash has left here. */
+export const UNFINISHED = 'unfinished/'
+/** A swap holds its lock for one read and one rename, so a longer wait means that the holder is stuck. */
+const LOCK_WAIT_MS = 20_000
+
+/** A directory, which may be on NFS. It needs hard links and file locks. */
+export class DirectoryBackend implements Backend {
+  readonly location: string
+
+  constructor(path: string) {
+    this.location = path
+    if (ifPresent(() => statSync(path))?.isDirectory() === false) {
+      throw new SfaError('usage', `${path} is not a directory, so it cannot be a remote`)
+    }
+  }
+
+  async read(key: string, limit: number): Promise<StoredFile | undefined> {
+    const bytes = await this.readRange(key, {offset: 0, length: limit + 1})
+    if (bytes && bytes.length > limit) throw tooLarge(join(this.location, key))
+    return bytes && {bytes, tag: sha256(bytes)}
+  }
+
+  async readRange(key: string, {offset, length}: Span): Promise<Uint8Array | undefined> {
+    const path = join(this.location, key)
+    try {
+      const handle = await open(path, 'r')
+      try {
+        const buffer = Buffer.allocUnsafe(Math.max(0, Math.min(length, (await handle.stat()).size - offset)))
+        let filled = 0
+        for (let count = -1; count !== 0 && filled < buffer.length; filled += count) {
+          count = (await handle.read(buffer, filled, buffer.length - filled, offset + filled)).bytesRead
+        }
+        return buffer.subarray(0, filled)
+      } finally {
+        await handle.close()
+      }
+    } catch (error) {
+      if (hasErrno(error, 'ENOENT')) return undefined
+      // NFS says so of a file that another machine replaced or removed while it was open here.
+      if (hasErrno(error, 'ESTALE')) throw new SfaError('unavailable', `${path} changed while it was being read`)
+      throw toSfaError(error, path)
+    }
+  }
+
+  async write(key: string, bytes: Uint8Array): Promise<void> {
+    await this.#publish(key, bytes, (temporary, path) => rename(temporary, path).then(() => true))
+  }
+
+  swap(key: string, expected: string | undefined, bytes: Uint8Array, signal?: AbortSignal): Promise<boolean> {
+    return this.#publish(key, bytes, async (temporary, path) => {
+      if (expected === undefined) return create(temporary, path)
+      const lock = await this.#lock(key, signal)
+      return lock.during(async () => {
+        if ((await this.read(key, Number.MAX_SAFE_INTEGER))?.tag !== expected) return false
+        await rename(temporary, path)
+        return true
+      })
+    })
+  }
+
+  list(prefix: string, after = ''): Promise<{files: ListedFile[]; more: boolean}> {
+    const files: ListedFile[] = []
+    const visit = (directory: string): void => {
+      for (const name of ifPresent(() => readdirSync(join(this.location, directory))) ?? []) {
+        const key = directory + name
+        const stats = key.startsWith(prefix) && ifPresent(() => statSync(join(this.location, key)))
+        if (stats && stats.isDirectory()) visit(`${key}/`)
+        else if (stats && key > after) files.push({key, size: stats.size, modified: stats.mtimeMs})
+      }
+    }
+    return Promise.resolve().then(() => {
+      visit(prefix.slice(0, prefix.lastIndexOf('/') + 1))
+      return {files: files.sort((a, b) => (a.key < b.key ? -1 : 1)), more: false}
+    })
+  }
+
+  async remove(keys: readonly string[]): Promise<void> {
+    const paths = keys.map((key) => join(this.location, key))
+    for (const path of paths) await rm(path, {force: true})
+    for (const directory of new Set(paths.map((path) => dirname(path)))) ifPresent(() => syncDirectory(directory))
+  }
+
+  close(): Promise<void> {
+    return Promise.resolve()
+  }
+
+  /** Writes and syncs a temporary file, lets `place` give it its name, and makes that name durable. */
+  async #publish(
+    key: string,
+    bytes: Uint8Array,
+    place: (temporary: string, path: string) => Promise<boolean>,
+  ): Promise<boolean> {
+    const path = join(this.location, key)
+    const temporary = join(this.location, UNFINISHED, randomHex(16))
+    try {
+      for (const file of [temporary, path]) makeDirectories(dirname(file))
+      const handle = await open(temporary, 'wx')
+      try {
+        await handle.writeFile(bytes)
+        await handle.datasync()
+      } finally {
+        await handle.close()
+      }
+      const placed = await place(temporary, path)
+      syncDirectory(dirname(path))
+      return placed
+    } catch (error) {
+      throw toSfaError(error, path)
+    } finally {
+      await rm(temporary, {force: true}).catch(() => undefined)
+    }
+  }
+
+  /** Keys share 256 lock files, which are never removed. */
+  async #lock(key: string, signal: AbortSignal | undefined): Promise<FileLock> {
+    const path = join(this.location, 'locks', sha256(Buffer.from(key)).slice(0, 2))
+    makeDirectories(dirname(path))
+    const patience = AbortSignal.timeout(LOCK_WAIT_MS)
+    return FileLock.acquire(path, patience).catch((error: unknown) => {
+      throwIfAborted(signal)
+      throw patience.aborted ? new SfaError('unavailable', `Another process does not release ${path}`) : error
+    })
+  }
+}
+
+async function create(temporary: string, path: string): Promise<boolean> {
+  try {
+    await link(temporary, path)
+    return true
+  } catch (error) {
+    if (hasErrno(error, 'EEXIST')) return false
+    throw error
+  }
+}
+
+function makeDirectories(path: string): void {
+  const first = mkdirSync(path, {recursive: true})
+  for (let made = path; first !== undefined && made.length >= first.length; made = dirname(made)) {
+    syncDirectory(dirname(made))
+  }
+}

@@ -1,0 +1,52 @@
+import {corrupt} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import {batches} from '../repository/pipeline.js'
+import type {Objects, Parcel, Stored} from '../repository/repository.js'
+import type {Connection} from './connection.js'
+import {pauseAfter} from './retry.js'
+import {MAX_IDS, parcelsOf, type ReadScope} from './wire.js'
+
+/** The objects that a server lets some refs, or an open write, reach. */
+export class HttpObjects implements Objects {
+  readonly #connection: Connection
+  readonly #scope: ReadScope
+
+  constructor(connection: Connection, scope: ReadScope) {
+    this.#connection = connection
+    this.#scope = scope
+  }
+
+  async find(wanted: readonly ObjectId[]): Promise<Array<Stored | undefined>> {
+    const found: Array<Stored | undefined> = []
+    for (const ids of batches(wanted, MAX_IDS)) {
+      const answers = await this.#connection.call('objects/find', {scope: this.#scope, ids})
+      if (answers.length !== ids.length) throw corrupt(`${this.#connection.server.url} did not answer for every object`)
+      for (const answer of answers) found.push(answer ? {...answer, pack: ''} : undefined)
+    }
+    return found
+  }
+
+  async *parcels(wanted: Iterable<ObjectId>): AsyncGenerator<Parcel> {
+    for (const ids of batches(new Set(wanted), MAX_IDS)) yield* this.#resuming(new Set(ids))
+  }
+
+  /** After a broken connection, asks only for the rest. An attempt that brought something costs no retry. */
+  async *#resuming(outstanding: Set<ObjectId>): AsyncGenerator<Parcel> {
+    const {server, signal} = this.#connection
+    for (let failures = 0; outstanding.size > 0; failures++) {
+      try {
+        for await (const pack of this.#connection.packs('objects/read', {scope: this.#scope, ids: [...outstanding]})) {
+          for (const parcel of parcelsOf(pack)) {
+            if (!parcel.entries.every(({id}) => outstanding.delete(id)))
+              throw corrupt(`${server.url} sent an object that was not asked for`)
+            failures = 0
+            yield parcel
+          }
+        }
+        return
+      } catch (error) {
+        await pauseAfter(error, failures, server.retries, signal)
+      }
+    }
+  }
+}

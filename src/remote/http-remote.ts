@@ -1,0 +1,101 @@
+import {corrupt} from '../format/error.js'
+import {isLive, type LiveRef, type Ref} from '../format/ref.js'
+import type {
+  CollectOptions,
+  Fault,
+  Objects,
+  Repository,
+  Traffic,
+  Transaction,
+  Usage,
+  WriteOptions,
+} from '../repository/repository.js'
+import {Connection, type Server} from './connection.js'
+import {HttpObjects} from './http-objects.js'
+import {HttpTransaction} from './http-transaction.js'
+import type {Claims} from './wire.js'
+
+const claimsOf = (refs: readonly LiveRef[]): Claims => refs.map(({key, content}) => ({key, root: content.roots[0]?.id}))
+
+/** The client of `sfa serve`. */
+export class HttpRemote implements Repository {
+  readonly location: string
+  readonly kind = 'remote'
+  readonly traffic: Traffic
+  readonly privatePaths = []
+  readonly #connection: Connection
+
+  constructor(server: Server, signal?: AbortSignal) {
+    this.location = server.url
+    this.#connection = new Connection(server, signal)
+    this.traffic = this.#connection.traffic
+  }
+
+  during(signal: AbortSignal | undefined): Repository {
+    return new HttpRemote(this.#connection.server, signal)
+  }
+
+  async readRef(key: string): Promise<Ref | undefined> {
+    const ref = await this.#connection.call('refs/read', {key})
+    if (ref && ref.key !== key) throw this.#wrongRef()
+    return ref ?? undefined
+  }
+
+  async readAlias(alias: string): Promise<LiveRef | undefined> {
+    const ref = (await this.#connection.call('refs/alias', {alias})) ?? undefined
+    if (ref && !ref.content?.aliases.includes(alias)) throw this.#wrongRef()
+    return isLive(ref) ? ref : undefined
+  }
+
+  listRefs(prefix: string, after?: string): AsyncIterable<LiveRef> {
+    return this.#pages('refs/list', prefix, after)
+  }
+
+  findRefs(prefix: string, after?: string): AsyncIterable<LiveRef> {
+    return this.#pages('refs/find', prefix, after)
+  }
+
+  objects(refs: readonly LiveRef[]): Promise<Objects> {
+    return Promise.resolve(new HttpObjects(this.#connection, {refs: claimsOf(refs)}))
+  }
+
+  async begin(options: WriteOptions = {}): Promise<Transaction> {
+    const {bases = [], subject, resume} = options
+    const write = await this.#connection.call('writes/begin', {bases: claimsOf(bases), subject, resume})
+    return new HttpTransaction(this.#connection, write, options)
+  }
+
+  recall(): Promise<undefined> {
+    return Promise.resolve(undefined)
+  }
+
+  collect({compact, maxBytes, pretend}: CollectOptions): Promise<number> {
+    return this.#connection.call('collect', {compact, maxBytes, pretend: pretend && [...pretend]})
+  }
+
+  inspect(): Promise<Fault[]> {
+    return this.#connection.call('inspect', {})
+  }
+
+  usage(): Promise<Usage> {
+    return this.#connection.call('usage', {})
+  }
+
+  close(): Promise<void> {
+    return this.#connection.server.transport.close()
+  }
+
+  async *#pages(call: 'refs/list' | 'refs/find', prefix: string, start: string | undefined): AsyncGenerator<LiveRef> {
+    for (let after = start; ;) {
+      const {refs, next} = await this.#connection.call(call, {prefix, after})
+      yield* refs.filter(isLive)
+      if (next === null) return
+      if (next === after || refs.length === 0) throw this.#wrongRef()
+      after = next
+    }
+  }
+
+  #wrongRef(): Error {
+    return corrupt(`${this.location} answered with other refs than were asked for`)
+  }
+}

@@ -1,0 +1,89 @@
+import type {ObjectId} from '../format/id.js'
+import type {PackEntry} from '../format/pack.js'
+import {Packer, packInMemory} from '../repository/packer.js'
+import {batches, Pipeline} from '../repository/pipeline.js'
+import type {Lane, Objects, RefChange, Transaction, WriteOptions} from '../repository/repository.js'
+import {Connection} from './connection.js'
+import {HttpObjects} from './http-objects.js'
+import {UPLOAD_BYTES, UPLOADS_AHEAD} from './transaction.js'
+import {MAX_IDS} from './wire.js'
+
+const CLOSE_MS = 5000
+
+/** A write that a server holds open. The server verifies what arrives, and reads it back from its disk. */
+export class HttpTransaction implements Transaction {
+  readonly objects: Objects
+  readonly #connection: Connection
+  readonly #write: string
+  readonly #packer: Packer
+  readonly #uploading = new Pipeline(() => UPLOADS_AHEAD)
+  readonly #added = new Set<ObjectId>()
+  #unflushed = false
+  #attempts = 0
+  /** An unfinished write of a known artifact stays open for a while, so that a retry can continue it. */
+  #worthKeeping: boolean
+
+  constructor(connection: Connection, write: string, {sealer, subject}: WriteOptions) {
+    this.objects = new HttpObjects(connection, {write})
+    this.#connection = connection
+    this.#write = write
+    this.#worthKeeping = subject !== undefined
+    const upload = (pack: Uint8Array): Promise<void> =>
+      this.#uploading.add(connection.post(`writes/pack/${encodeURIComponent(write)}`, pack))
+    this.#packer = new Packer(() => Promise.resolve(packInMemory(upload)), sealer, UPLOAD_BYTES)
+  }
+
+  async missing(wanted: readonly ObjectId[]): Promise<Set<ObjectId>> {
+    const missing = new Set<ObjectId>()
+    for (const ids of batches(
+      wanted.filter((id) => !this.#added.has(id)),
+      MAX_IDS,
+    )) {
+      for (const id of await this.#connection.call('writes/missing', {write: this.#write, ids})) missing.add(id)
+    }
+    return missing
+  }
+
+  async add(id: ObjectId, bytes: Uint8Array, lane: Lane): Promise<void> {
+    if (this.#added.has(id)) return
+    this.#added.add(id)
+    this.#unflushed = true
+    await this.#packer.add(id, bytes, lane)
+  }
+
+  addFrame(frame: Uint8Array, entries: readonly PackEntry[]): Promise<void> {
+    for (const {id} of entries) this.#added.add(id)
+    this.#unflushed = true
+    return this.#packer.addFrame(frame, entries)
+  }
+
+  async flush(): Promise<number> {
+    if (this.#unflushed) {
+      await this.#packer.flush()
+      await this.#uploading.drain()
+      await this.#connection.call('writes/flush', {write: this.#write})
+      this.#unflushed = false
+    }
+    return this.#packer.contentBytes
+  }
+
+  remember(): void {
+    // A server keeps no caches for its clients.
+  }
+
+  /** Attempts are numbered, so that the server answers a repeated one as it did the first time. */
+  async commit(changes: readonly RefChange[]): Promise<boolean> {
+    await this.flush()
+    const input = {write: this.#write, attempt: this.#attempts++, changes: [...changes]}
+    const committed = await this.#connection.call('writes/commit', input)
+    this.#worthKeeping = false
+    return committed
+  }
+
+  async close(): Promise<void> {
+    await this.#uploading.settle()
+    if (this.#worthKeeping && this.#added.size > 0 && this.#unflushed) return
+    const briefly = new Connection({...this.#connection.server, retries: 0}, AbortSignal.timeout(CLOSE_MS))
+    await briefly.call('writes/close', {write: this.#write}).catch(() => undefined)
+  }
+}

@@ -1,0 +1,59 @@
+import {SfaError} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import {PREFIX_DIGITS} from '../format/remote.js'
+import {randomHex} from '../repository/hash.js'
+import type {Access} from './access.js'
+import {INTENTS} from './keys.js'
+
+/** After this, by the server's clock, gc disregards an intent. */
+export const INTENT_LIFE_MS = 24 * 3_600_000
+/** A prefix starts with this many digits of the artifact's id, by which a later attempt finds what was uploaded. */
+export const SUBJECT_DIGITS = 12
+
+/** A writer's notice to gc: it reuses these packs, and everything that it uploads is named under its prefix. */
+export class Intent {
+  readonly prefix: string
+  readonly #access: Access
+  readonly #reuses: string[]
+  #declared: Promise<void> | undefined
+  #started = 0
+  #names = 0
+  #refWritesInDoubt = 0
+
+  constructor(access: Access, subject: ObjectId | undefined, reuses: string[]) {
+    this.#access = access
+    this.#reuses = reuses
+    this.prefix = ((subject?.slice(0, SUBJECT_DIGITS) ?? '') + randomHex(PREFIX_DIGITS / 2)).slice(0, PREFIX_DIGITS)
+  }
+
+  /** Must come before any upload, and before the condemnations are read. */
+  declare(): Promise<void> {
+    this.#started ||= Date.now()
+    return (this.#declared ??= this.#access.write('intent', INTENTS + this.prefix, {reuses: this.#reuses}))
+  }
+
+  /** A name for a pack or a map, never used before. */
+  nextName(): string {
+    return this.prefix + (this.#names++).toString(16).padStart(32 - PREFIX_DIGITS, '0')
+  }
+
+  /** Runs a ref write. If it fails, it may yet land, and the intent must then stay until it expires. */
+  async cover<T>(write: () => Promise<T>): Promise<T> {
+    if (this.#declared && Date.now() - this.#started > INTENT_LIFE_MS / 2) {
+      throw new SfaError(
+        'unavailable',
+        `The write to ${this.#access.location} has taken over 12 hours, so gc may undo it`,
+      )
+    }
+    this.#refWritesInDoubt++
+    const result = await write()
+    this.#refWritesInDoubt--
+    return result
+  }
+
+  async drop(): Promise<void> {
+    if (!this.#declared || this.#refWritesInDoubt > 0) return
+    await this.#declared.catch(() => undefined)
+    await this.#access.tidy([INTENTS + this.prefix])
+  }
+}

@@ -1,0 +1,95 @@
+import {hasCode, SfaError} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import type {MappedPack} from '../format/remote.js'
+import {mapAhead, toArray} from '../repository/pipeline.js'
+import type {Objects, Parcel, Stored} from '../repository/repository.js'
+import {type Access, PARALLEL_REQUESTS} from './access.js'
+import {MAPS, packKey} from './keys.js'
+import {describePack, PackedObjects, type ReadPack, readTable} from './packed.js'
+import {RemoteRefs, type StoredRef} from './refs.js'
+
+/**
+ * The objects of some refs, through their maps and their packs' tables. gc may repack at any time, so when a map or a
+ * pack is gone, the refs are read again. What stays gone or is damaged is simply not found.
+ */
+export class MappedObjects implements Objects {
+  readonly packed: PackedObjects
+  readonly #access: Access
+  readonly #read: ReadPack
+  #refs: readonly StoredRef[]
+  #missed = false
+  /** Whether a ref was removed or pointed elsewhere since it was first read. */
+  #removed = false
+
+  private constructor(access: Access, refs: readonly StoredRef[]) {
+    this.#access = access
+    this.#refs = refs
+    this.#read = async (pack, range) => {
+      const bytes = await access.readRange(packKey(pack), range)
+      if (!bytes) this.#missed = true
+      return bytes
+    }
+    this.packed = new PackedObjects(this.#read)
+  }
+
+  static async load(access: Access, refs: readonly StoredRef[]): Promise<MappedObjects> {
+    const objects = new MappedObjects(access, refs)
+    await objects.#load()
+    for (let moved = true; moved;) moved = await objects.#reloadIfMoved()
+    return objects
+  }
+
+  async find(ids: readonly ObjectId[]): Promise<Array<Stored | undefined>> {
+    const found = await this.packed.find(ids)
+    if (found.includes(undefined)) this.#requireRefs()
+    return found
+  }
+
+  async *parcels(ids: Iterable<ObjectId>): AsyncGenerator<Parcel> {
+    const outstanding = new Set(ids)
+    do {
+      for await (const parcel of this.packed.parcels([...outstanding])) {
+        for (const {id} of parcel.entries) outstanding.delete(id)
+        yield parcel
+      }
+    } while (outstanding.size > 0 && (await this.#reloadIfMoved()))
+    if (outstanding.size > 0) this.#requireRefs()
+  }
+
+  #requireRefs(): void {
+    if (this.#removed)
+      throw new SfaError('not-found', `It was removed from ${this.#access.location} while it was being read`)
+  }
+
+  async #load(): Promise<void> {
+    const names = new Set(this.#refs.flatMap(({map}) => map ?? []))
+    const maps = await toArray(mapAhead(names, PARALLEL_REQUESTS, (name) => this.#access.read('map', MAPS + name)))
+    if (maps.includes(undefined)) this.#missed = true
+    const packs = new Map(maps.flatMap((map) => map?.packs ?? []).map((pack) => [pack.name, pack]))
+    const read = async (pack: MappedPack) => ({pack, frames: await readTable(this.#read, pack).catch(unlessDamaged)})
+    this.packed.clear()
+    for await (const {pack, frames} of mapAhead(packs.values(), PARALLEL_REQUESTS, read)) {
+      if (frames) this.packed.add(describePack(pack.name, pack.size, frames))
+    }
+  }
+
+  async #reloadIfMoved(): Promise<boolean> {
+    if (!this.#missed) return false
+    this.#missed = false
+    const refs = new RemoteRefs(this.#access)
+    const before = this.#refs
+    const now = await toArray(mapAhead(before, PARALLEL_REQUESTS, ({key}) => refs.read(key)))
+    if (now.every((ref, i) => ref?.map === before[i]!.map)) return false
+    this.#refs = now.filter(
+      (ref, i): ref is StoredRef => ref?.content?.roots[0]?.id === before[i]!.content?.roots[0]?.id,
+    )
+    this.#removed ||= this.#refs.length < before.length
+    await this.#load()
+    return true
+  }
+}
+
+function unlessDamaged(error: unknown): undefined {
+  if (!hasCode(error, 'corrupt')) throw error
+  return undefined
+}

@@ -1,0 +1,117 @@
+import {corrupt} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import {decodePackTable, PACK_FOOTER_BYTES, PACK_HEADER, type PackFrame} from '../format/pack.js'
+import {sha256} from '../repository/hash.js'
+import {describeLocation, type FrameRequest, frameRequests, type Location, locationOf} from '../repository/locations.js'
+import {mapAhead} from '../repository/pipeline.js'
+import {coalesce, type Span} from '../repository/ranges.js'
+import type {Objects, Parcel, Stored} from '../repository/repository.js'
+
+/** How many ranges are downloaded ahead of the one in use. */
+const RANGES_AHEAD = 3
+/** Structure is read in several rounds, and its frames are this small. They are kept, up to a total. */
+const CACHED_FRAME_BYTES = 160 * 1024
+const CACHE_BYTES = 16 * 1024 * 1024
+/** Several times what any writer produces. */
+const MAX_TABLE_BYTES = 16 * 1024 * 1024
+
+/** Returns undefined if the pack is gone. */
+export type ReadPack = (pack: string, range: Span) => Promise<Uint8Array | undefined>
+
+export interface KnownPack {
+  name: string
+  size: number
+  /** The length of its table and footer. */
+  tail: number
+  entries: number
+}
+
+export interface Table {
+  pack: KnownPack
+  frames: readonly PackFrame[]
+}
+
+export function describePack(name: string, size: number, frames: readonly PackFrame[]): Table {
+  const tail = frames.reduce((rest, {length}) => rest - length, size - PACK_HEADER.length)
+  return {pack: {name, size, tail, entries: frames.reduce((sum, {entries}) => sum + entries.length, 0)}, frames}
+}
+
+export async function readTable(
+  read: ReadPack,
+  {name, size, tail}: {name: string; size: number; tail: number},
+): Promise<PackFrame[] | undefined> {
+  if (tail < PACK_FOOTER_BYTES || tail > Math.min(size, MAX_TABLE_BYTES))
+    throw corrupt(`Pack ${name} has a table of absurd size`)
+  const bytes = await read(name, {offset: size - tail, length: tail})
+  return bytes && decodePackTable(sha256, bytes, size, name)
+}
+
+/** Objects in packs that are read by byte range, located by the packs' own tables. */
+export class PackedObjects implements Objects {
+  readonly packs = new Map<string, KnownPack>()
+  readonly #read: ReadPack
+  readonly #locations = new Map<ObjectId, Location>()
+  readonly #cache = new Map<string, Uint8Array>()
+  #cachedBytes = 0
+
+  constructor(read: ReadPack) {
+    this.#read = read
+  }
+
+  readonly locate = (id: ObjectId): Location | undefined => this.#locations.get(id)
+
+  /** An object that is in several packs is read from the one that was added first, unless `prefer` is set. */
+  add({pack, frames}: Table, prefer = false): void {
+    this.packs.set(pack.name, pack)
+    for (const frame of frames) {
+      for (const entry of frame.entries) {
+        if (prefer || !this.#locations.has(entry.id)) this.#locations.set(entry.id, locationOf(pack.name, frame, entry))
+      }
+    }
+  }
+
+  clear(): void {
+    this.packs.clear()
+    this.#locations.clear()
+  }
+
+  find(ids: readonly ObjectId[]): Promise<Array<Stored | undefined>> {
+    return Promise.resolve(ids.map(this.locate).map((location) => location && describeLocation(location)))
+  }
+
+  /** The entries of a pack that is gone are left out. */
+  async *parcels(ids: Iterable<ObjectId>): AsyncGenerator<Parcel> {
+    const byPack = new Map<string, FrameRequest[]>()
+    for (const request of frameRequests(ids, this.locate)) {
+      const frame = this.#cache.get(cacheKey(request))
+      if (frame) yield {frame, entries: request.entries, whole: request.whole}
+      else if (!byPack.get(request.pack)?.push(request)) byPack.set(request.pack, [request])
+    }
+    const ranges = [...byPack.values()].flatMap((requests) => coalesce(requests.sort((a, b) => a.offset - b.offset)))
+    const download = async ({offset, length, parts}: (typeof ranges)[number]) => ({
+      offset,
+      parts,
+      bytes: await this.#read(parts[0]!.pack, {offset, length}),
+    })
+    for await (const {offset, parts, bytes} of mapAhead(ranges, RANGES_AHEAD, download)) {
+      for (const part of bytes ? parts : []) {
+        const frame = bytes!.subarray(part.offset - offset, part.offset - offset + part.length)
+        this.#remember(part, frame)
+        yield {frame, entries: part.entries, whole: part.whole}
+      }
+    }
+  }
+
+  #remember(request: FrameRequest, frame: Uint8Array): void {
+    if (request.whole || frame.length > CACHED_FRAME_BYTES || this.#cache.has(cacheKey(request))) return
+    this.#cache.set(cacheKey(request), new Uint8Array(frame))
+    this.#cachedBytes += frame.length
+    for (const [key, oldest] of this.#cache) {
+      if (this.#cachedBytes <= CACHE_BYTES) return
+      this.#cache.delete(key)
+      this.#cachedBytes -= oldest.length
+    }
+  }
+}
+
+const cacheKey = ({pack, offset}: FrameRequest): string => `${pack}:${offset}`

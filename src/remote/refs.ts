@@ -1,0 +1,123 @@
+import {corrupt, SfaError} from '../format/error.js'
+import {isLive, type LiveRef, type Ref, type RefContent} from '../format/ref.js'
+import type {Document} from '../format/remote.js'
+import {randomHex} from '../repository/hash.js'
+import {mapAhead, toArray} from '../repository/pipeline.js'
+import {type Access, PARALLEL_REQUESTS} from './access.js'
+import {ALIASES, escapeKey, escapePrefix, REFS} from './keys.js'
+
+const REMEMBERED_WRITES = 16
+
+/** A ref as it is stored. */
+export type StoredRef = Document<'ref'> & {tag: string}
+
+/** The stored form of each ref that was handed out, so that using it as a base needs no second read. */
+const origins = new WeakMap<Ref, StoredRef>()
+
+export function publicRef(stored: StoredRef): Ref {
+  const ref = {key: stored.key, generation: stored.generation, content: stored.content}
+  origins.set(ref, stored)
+  return ref
+}
+
+const compare = (a: string, b: string): number => Buffer.compare(Buffer.from(a), Buffer.from(b))
+
+/** The refs and aliases of a remote. */
+export class RemoteRefs {
+  readonly #access: Access
+
+  constructor(access: Access) {
+    this.#access = access
+  }
+
+  async read(key: string): Promise<StoredRef | undefined> {
+    const stored = await this.#access.read('ref', escapeKey(REFS, key))
+    if (stored && stored.key !== key)
+      throw corrupt(`${this.#access.location} holds ${stored.key} in the place of ${key}`)
+    return stored
+  }
+
+  async storedForm(ref: Ref): Promise<StoredRef | undefined> {
+    return origins.get(ref) ?? this.read(ref.key)
+  }
+
+  /** The live ones, in the order of their keys. */
+  async list(prefix: string, after = ''): Promise<StoredRef[]> {
+    const all = await toArray(this.#access.readAll('ref', escapePrefix(REFS, prefix)))
+    const wanted = all.filter(({key, content}) => content && key.startsWith(prefix) && compare(key, after) > 0)
+    return wanted.sort((a, b) => compare(a.key, b.key))
+  }
+
+  /** An alias is only a pointer, and counts only if the ref agrees. */
+  async readAlias(alias: string): Promise<LiveRef | undefined> {
+    const pointer = await this.#access.read('alias', escapeKey(ALIASES, alias))
+    const ref = pointer && (await this.#readLive(pointer.key))
+    return ref?.content.aliases.includes(alias) ? ref : undefined
+  }
+
+  /** Aliases are listed in their stored order, which is their own if they are lower-case letters, digits and `-`. */
+  async *findByAlias(prefix: string, after = ''): AsyncGenerator<LiveRef> {
+    const start = after > prefix ? escapeKey(ALIASES, after) : undefined
+    const pointers = this.#access.readAll('alias', escapePrefix(ALIASES, prefix), start)
+    const follow = async ({key, file}: {key: string; file: {key: string}}): Promise<LiveRef | undefined> => {
+      const ref = await this.#readLive(key)
+      const alias = ref?.content.aliases.find((each) => escapeKey(ALIASES, each) === file.key)
+      return alias?.startsWith(prefix) && alias > after ? ref : undefined
+    }
+    for await (const ref of mapAhead(pointers, PARALLEL_REQUESTS, follow)) if (ref) yield ref
+  }
+
+  /**
+   * Replaces `current`, unless another writer has. New aliases are written first and old ones removed last, so a crash
+   * leaves at worst a pointer that does not count. Once this resolves, no attempt of it can still take effect.
+   */
+  async swap(
+    key: string,
+    current: StoredRef | undefined,
+    content: RefContent | null,
+    map: string | null,
+  ): Promise<boolean> {
+    const [before, after] = [current?.content?.aliases ?? [], content?.aliases ?? []]
+    const added = after.filter((alias) => !before.includes(alias))
+    await Promise.all(added.map((alias) => this.#access.write('alias', escapeKey(ALIASES, alias), {key})))
+
+    const write = randomHex(6)
+    const generation = (current?.generation ?? 0) + 1
+    const writes = [...(current?.writes ?? []), write].slice(-REMEMBERED_WRITES)
+    const accepted = await this.#access.swap('ref', escapeKey(REFS, key), current?.tag, {
+      key,
+      generation,
+      content,
+      map,
+      writes,
+    })
+    // Reading back proves a write that was accepted, and finds one whose reply was lost.
+    const now = await this.read(key)
+    const overtaken = now !== undefined && now.generation - generation >= REMEMBERED_WRITES
+    const won = overtaken ? accepted : (now?.writes.includes(write) ?? false)
+    if (!won && (accepted || now?.tag === current?.tag)) {
+      throw new SfaError('unavailable', `${this.#access.location} does not show its own answer to a write of ${key}`)
+    }
+    await this.#dropAliases(
+      key,
+      [...before, ...added].filter((alias) => !now?.content?.aliases.includes(alias)),
+    )
+    return won
+  }
+
+  /** An id may return under another key at any moment, and a removal could overtake that, so its pointer stays. */
+  async #dropAliases(key: string, aliases: readonly string[]): Promise<void> {
+    for (const stored of aliases
+      .filter((alias) => !alias.startsWith('id/'))
+      .map((alias) => escapeKey(ALIASES, alias))) {
+      const pointer = await this.#access.read('alias', stored).catch(() => undefined)
+      if (pointer?.key === key) await this.#access.tidy([stored])
+    }
+  }
+
+  async #readLive(key: string): Promise<LiveRef | undefined> {
+    const stored = await this.read(key)
+    const ref = stored && publicRef(stored)
+    return isLive(ref) ? ref : undefined
+  }
+}

@@ -1,0 +1,160 @@
+import {hasCode, SfaError, unsupported} from '../format/error.js'
+import type {LiveRef, Ref} from '../format/ref.js'
+import type {Document} from '../format/remote.js'
+import type {Control} from '../repository/control.js'
+import {toArray} from '../repository/pipeline.js'
+import type {
+  CollectOptions,
+  Fault,
+  Objects,
+  Repository,
+  Traffic,
+  Transaction,
+  Usage,
+  WriteOptions,
+} from '../repository/repository.js'
+import {Access} from './access.js'
+import type {Backend} from './backend.js'
+import {collect} from './collect.js'
+import {inspect} from './inspect.js'
+import {FORMAT, PACKS} from './keys.js'
+import {MappedObjects} from './mapped.js'
+import {publicRef, RemoteRefs, type StoredRef} from './refs.js'
+import {RemoteTransaction} from './transaction.js'
+import {leftovers} from './upload.js'
+
+/** What has been established about a remote, shared by all views of it. */
+interface Findings {
+  format?: Document<'format'>
+  probed?: boolean
+}
+
+/** A repository on a backend. Until its first write it need not exist, and reads as empty. */
+export class Remote implements Repository {
+  readonly location: string
+  readonly kind = 'remote'
+  readonly traffic: Traffic
+  readonly privatePaths: string[]
+  readonly #backend: Backend
+  readonly #access: Access
+  readonly #refs: RemoteRefs
+  readonly #findings: Findings
+  #formatRead: Promise<unknown> | undefined
+
+  constructor(backend: Backend, signal?: AbortSignal, findings: Findings = {}) {
+    this.location = backend.location
+    this.privatePaths = backend.location.startsWith('/') ? [backend.location] : []
+    this.#backend = backend
+    this.#access = new Access(backend, signal)
+    this.#refs = new RemoteRefs(this.#access)
+    this.#findings = findings
+    this.traffic = this.#access.traffic
+  }
+
+  during(signal: AbortSignal | undefined): Repository {
+    return new Remote(this.#backend, signal, this.#findings)
+  }
+
+  async readRef(key: string): Promise<Ref | undefined> {
+    await this.#known()
+    const stored = await this.#refs.read(key)
+    return stored && publicRef(stored)
+  }
+
+  async readAlias(alias: string): Promise<LiveRef | undefined> {
+    await this.#known()
+    return this.#refs.readAlias(alias)
+  }
+
+  async *listRefs(prefix: string, after?: string): AsyncGenerator<LiveRef> {
+    await this.#known()
+    for (const stored of await this.#refs.list(prefix, after)) yield publicRef(stored) as LiveRef
+  }
+
+  async *findRefs(prefix: string, after?: string): AsyncGenerator<LiveRef> {
+    await this.#known()
+    yield* this.#refs.findByAlias(prefix, after)
+  }
+
+  async objects(refs: readonly LiveRef[]): Promise<Objects> {
+    return MappedObjects.load(this.#access, await this.#stored(refs))
+  }
+
+  async begin(options: WriteOptions = {}): Promise<Transaction> {
+    await this.#prepareToWrite()
+    const bases = await this.#stored(options.bases ?? [])
+    const {packed} = await MappedObjects.load(this.#access, bases)
+    if (options.resume && options.subject !== undefined) {
+      for await (const table of leftovers(this.#access, options.subject, options)) packed.add(table)
+    }
+    return new RemoteTransaction(this.#access, packed, bases, options)
+  }
+
+  recall(): Promise<undefined> {
+    return Promise.resolve(undefined)
+  }
+
+  async collect(options: CollectOptions): Promise<number> {
+    if (!(await this.#readFormat())) return 0
+    if (!options.pretend) await this.#prepareToWrite()
+    return collect(this.#access, options)
+  }
+
+  async inspect(control: Control): Promise<Fault[]> {
+    await this.#known()
+    return inspect(this.#access, control)
+  }
+
+  async usage(): Promise<Usage> {
+    const files = await toArray(this.#access.list(''))
+    const packs = files.filter(({key}) => key.startsWith(PACKS))
+    const [all = 0, packBytes = 0] = [files, packs].map((some) => some.reduce((sum, {size}) => sum + size, 0))
+    return {packs: packs.length, packBytes, overheadBytes: all - packBytes}
+  }
+
+  close(): Promise<void> {
+    return this.#backend.close()
+  }
+
+  async #stored(refs: readonly LiveRef[]): Promise<StoredRef[]> {
+    return (await Promise.all(refs.map((ref) => this.#refs.storedForm(ref)))).filter((stored) => stored !== undefined)
+  }
+
+  /** Nothing is read from a remote in an unknown format. */
+  async #known(): Promise<void> {
+    if (!this.#findings.format) await (this.#formatRead ??= this.#readFormat())
+  }
+
+  async #readFormat(): Promise<Document<'format'> | undefined> {
+    try {
+      const format = await this.#access.read('format', FORMAT)
+      return (this.#findings.format = format && {features: format.features})
+    } catch (error) {
+      if (!hasCode(error, 'corrupt') || !(await this.#access.readRange('journal', {offset: 0, length: 1}))) throw error
+      throw new SfaError('usage', `${this.location} is a local store, not a remote`, {
+        hint: 'Use it with --store, or share it with `sfa serve`.',
+      })
+    }
+  }
+
+  /** Some servers accept a conditional write and ignore the condition, so two that must fail are tried. */
+  async #prepareToWrite(): Promise<void> {
+    const existing = await this.#readFormat()
+    const format = existing ?? {features: []}
+    const [feature] = format.features
+    if (feature !== undefined) throw unsupported(`Writing to a remote with the feature "${feature}"`)
+    if (!existing) await this.#access.swap('format', FORMAT, undefined, format)
+    if (this.#findings.probed) return
+    const attempts = [undefined, `"${'0'.repeat(32)}"`].map((tag) => this.#access.swap('format', FORMAT, tag, format))
+    if ((await Promise.all(attempts)).includes(true)) {
+      throw new SfaError(
+        'not-allowed',
+        `${this.location} ignores conditional writes, so writers would overwrite each other`,
+        {
+          hint: 'It can still be read. For writing, use a server that enforces If-Match and If-None-Match on PUT.',
+        },
+      )
+    }
+    this.#findings.probed = true
+  }
+}

@@ -1,0 +1,85 @@
+import {hasCode} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import type {MappedPack} from '../format/remote.js'
+import {Meter} from '../repository/control.js'
+import {mapAhead, toArray} from '../repository/pipeline.js'
+import type {CollectOptions, Lane} from '../repository/repository.js'
+import {chooseSparse, type PackUse, repackSteps} from '../repository/sparse.js'
+import {type Access, PARALLEL_REQUESTS} from './access.js'
+import type {Census, MappedRef} from './census.js'
+import {MappedObjects} from './mapped.js'
+import {RemoteRefs, type StoredRef} from './refs.js'
+import {findNeeds, RemoteTransaction} from './transaction.js'
+
+const PARALLEL_WALKS = 4
+/** Bounds the tables that one step holds in memory, and the work that a failure wastes. */
+const STEP_BYTES = 256 * 1024 * 1024
+
+export interface LivePack extends PackUse {
+  lanes: Map<ObjectId, Lane>
+  users: MappedRef[]
+}
+
+/** The partly dead packs that are worth rewriting. Only refs that use a pack which no ref fills need to be walked. */
+export async function sparsePacks(access: Access, {refs}: Census, options: CollectOptions): Promise<LivePack[]> {
+  const mapped: MappedPack[] = refs.flatMap(({packs}) => packs)
+  const full = new Set(mapped.filter((pack) => pack.full).map(({name}) => name))
+  const inDoubt = refs.filter(({packs}) => packs.some(({name}) => !full.has(name)))
+  const meter = new Meter(options, 'marking', 'items', inDoubt.length)
+  const walk = async (user: MappedRef) => {
+    const objects = await MappedObjects.load(access, [user.ref])
+    const needs = await findNeeds(objects, user.ref.content!.roots).catch(unlessRemoved)
+    return {user, objects: objects.packed, needs}
+  }
+
+  const packs = new Map<string, LivePack>()
+  for await (const {user, objects, needs} of mapAhead(inDoubt, PARALLEL_WALKS, walk)) {
+    for (const [name, lanes] of needs ?? []) {
+      const known = objects.packs.get(name)
+      if (full.has(name) || !known) continue
+      const pack = packs.get(name) ?? {
+        ...known,
+        liveEntries: 0,
+        liveBytes: 0,
+        lanes: new Map<ObjectId, Lane>(),
+        users: [],
+      }
+      packs.set(name, pack)
+      pack.users.push(user)
+      const fresh = [...lanes].filter(([id]) => !pack.lanes.has(id))
+      for (const [id, lane] of fresh) pack.lanes.set(id, lane)
+      for (const stored of await objects.find(fresh.map(([id]) => id))) pack.liveBytes += stored?.weight ?? 0
+      pack.liveEntries = pack.lanes.size
+    }
+    await meter.advance(1)
+  }
+  const total = [...new Map(mapped.map(({name, size}) => [name, size])).values()].reduce((sum, size) => sum + size, 0)
+  return chooseSparse([...packs.values()], total, options)
+}
+
+/** A push that copies the live entries, and swaps each ref from the map that it read. It deletes nothing. */
+export async function repack(access: Access, packs: readonly LivePack[], options: CollectOptions): Promise<void> {
+  const refs = new RemoteRefs(access)
+  for (const step of repackSteps(packs, STEP_BYTES)) {
+    // An earlier step may have given them new maps.
+    const keys = new Set(step.flatMap(({users}) => users.map(({ref}) => ref.key)))
+    const current = await toArray(mapAhead(keys, PARALLEL_REQUESTS, (key) => refs.read(key)))
+    const bases = current.filter((ref): ref is StoredRef => Boolean(ref?.map))
+    const {packed} = await MappedObjects.load(access, bases)
+    const transaction = new RemoteTransaction(access, packed, bases, options)
+    try {
+      await transaction.evacuate(new Map(step.flatMap(({lanes}) => [...lanes]).filter(([id]) => packed.locate(id))))
+      for (const ref of bases) await transaction.remap(ref)
+    } catch (error) {
+      // Another gc has got there first.
+      if (!hasCode(error, 'corrupt') || !(await transaction.basesMoved())) throw error
+    } finally {
+      await transaction.close()
+    }
+  }
+}
+
+function unlessRemoved(error: unknown): undefined {
+  if (!hasCode(error, 'not-found')) throw error
+  return undefined
+}

@@ -1,0 +1,227 @@
+import {isDeepStrictEqual} from 'node:util'
+import {hasCode} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import type {PackEntry} from '../format/pack.js'
+import type {Reference} from '../format/references.js'
+import {Meter} from '../repository/control.js'
+import {Packer, packInMemory} from '../repository/packer.js'
+import {mapAhead, Pipeline, toArray} from '../repository/pipeline.js'
+import {Reach} from '../repository/reach.js'
+import type {Lane, Objects, RefChange, Transaction, WriteOptions} from '../repository/repository.js'
+import {laneOf, transferEntries} from '../repository/transfer.js'
+import {mustRestart} from '../repository/update-refs.js'
+import {type Access, PARALLEL_REQUESTS} from './access.js'
+import {Intent} from './intent.js'
+import {CONDEMNATIONS, MAPS, packKey} from './keys.js'
+import type {PackedObjects} from './packed.js'
+import {RemoteRefs, type StoredRef} from './refs.js'
+import {notReturned, uploadPack} from './upload.js'
+
+/** Half a local pack, so that several fit in memory while they are sent side by side. */
+export const UPLOAD_BYTES = 16 * 1024 * 1024
+export const UPLOADS_AHEAD = 2
+
+/** For each pack, the entries that some roots need from it. */
+export type Needs = Map<string, Map<ObjectId, Lane>>
+
+export async function findNeeds(
+  objects: Objects,
+  roots: readonly Reference[],
+  needs: Needs = new Map(),
+): Promise<Needs> {
+  for await (const reached of new Reach(objects).walk(roots)) {
+    for (const entry of reached) {
+      if (!needs.has(entry.stored.pack)) needs.set(entry.stored.pack, new Map())
+      needs.get(entry.stored.pack)!.set(entry.id, laneOf(entry))
+    }
+  }
+  return needs
+}
+
+/**
+ * A write to a remote, safe beside gc without a lock because of the order of its steps: declare an intent, upload,
+ * read every condemnation, then confirm that the reused packs exist, upload again what is condemned or missing, write a
+ * map, swap the ref, and drop the intent.
+ */
+export class RemoteTransaction implements Transaction {
+  readonly objects: PackedObjects
+  readonly #access: Access
+  readonly #refs: RemoteRefs
+  readonly #bases: readonly StoredRef[]
+  readonly #options: WriteOptions
+  readonly #intent: Intent
+  readonly #packer: Packer
+  readonly #uploading = new Pipeline(() => UPLOADS_AHEAD)
+  readonly #added = new Set<ObjectId>()
+  /** The maps written so far, by their roots. */
+  readonly #maps = new Map<string, string>()
+  readonly #confirmed = new Set<string>()
+  #condemned: Set<string> | undefined
+
+  /** `objects` holds the packs that may be reused, and gains those that are uploaded. */
+  constructor(access: Access, objects: PackedObjects, bases: readonly StoredRef[], options: WriteOptions) {
+    this.objects = objects
+    this.#access = access
+    this.#refs = new RemoteRefs(access)
+    this.#bases = bases
+    this.#options = options
+    this.#intent = new Intent(access, options.subject, [...objects.packs.keys()])
+    const startPack = async () => {
+      await this.#intent.declare()
+      return packInMemory((bytes, frames) =>
+        this.#uploading.add(uploadPack(access, this.#intent.nextName(), bytes, frames), (table) =>
+          objects.add(table, true),
+        ),
+      )
+    }
+    this.#packer = new Packer(startPack, options.sealer, UPLOAD_BYTES)
+  }
+
+  /** A chunk list is always sent: proving that the remote's equals it would take a download of the same size. */
+  missing(ids: readonly ObjectId[]): Promise<Set<ObjectId>> {
+    return Promise.resolve(
+      new Set(ids.filter((id) => !this.#added.has(id) && this.objects.locate(id)?.type !== 'bytes')),
+    )
+  }
+
+  async add(id: ObjectId, bytes: Uint8Array, lane: Lane): Promise<void> {
+    if (this.#added.has(id)) return
+    this.#added.add(id)
+    await this.#packer.add(id, bytes, lane)
+  }
+
+  addFrame(frame: Uint8Array, entries: readonly PackEntry[]): Promise<void> {
+    for (const {id} of entries) this.#added.add(id)
+    return this.#packer.addFrame(frame, entries)
+  }
+
+  async flush(): Promise<number> {
+    await this.#packer.flush()
+    await this.#uploading.drain()
+    return this.#packer.contentBytes
+  }
+
+  remember(): void {
+    // A remote keeps no caches.
+  }
+
+  async commit(changes: readonly RefChange[]): Promise<boolean> {
+    await this.flush()
+    try {
+      // Every map comes first, so that nothing is named unless all of it is there.
+      const keys = changes.map(({key}) => key)
+      const current = await toArray(mapAhead(keys, PARALLEL_REQUESTS, (key) => this.#refs.read(key)))
+      for (const [i, change] of changes.entries()) await this.#mapFor(change, current[i])
+      for (const [i, change] of changes.entries()) {
+        const isFirst = keys.indexOf(change.key) === i
+        if (!(await this.#apply(change, isFirst ? current[i] : await this.#refs.read(change.key)))) return false
+      }
+      return true
+    } catch (error) {
+      if (hasCode(error, 'corrupt') && (await this.basesMoved()))
+        throw mustRestart(`gc on ${this.#access.location} moved what this write builds on`)
+      throw error
+    }
+  }
+
+  /** Uploads these entries anew, so that maps written from now on do without the packs that held them. */
+  async evacuate(entries: ReadonlyMap<ObjectId, Lane>): Promise<void> {
+    const {source} = this.#options
+    const meter = new Meter(this.#options, 'repacking', 'bytes')
+    await transferEntries(source ?? this.objects, entries, this.#packer, {trusted: true, meter})
+    await this.flush()
+  }
+
+  /** Gives a ref a new map, unless it has changed since it was read. */
+  async remap(ref: StoredRef): Promise<boolean> {
+    const map = await this.#writeMap(ref.content!.roots)
+    return this.#intent.cover(() => this.#refs.swap(ref.key, ref, ref.content, map))
+  }
+
+  async close(): Promise<void> {
+    await this.#uploading.settle()
+    await this.#intent.drop()
+  }
+
+  async #apply(change: RefChange, read: StoredRef | undefined): Promise<boolean> {
+    const {key, expect, content} = change
+    for (let current = read; ; current = await this.#refs.read(key)) {
+      if (expect !== 'any' && expect !== (current?.generation ?? 0)) return false
+      const map = await this.#mapFor(change, current)
+      if (await this.#intent.cover(() => this.#refs.swap(key, current, content, map))) return true
+    }
+  }
+
+  /** A ref whose roots stay the same keeps its map, which it has then named without a gap. */
+  async #mapFor({content}: RefChange, current: StoredRef | undefined): Promise<string | null> {
+    if (!content || content.roots.length === 0) return null
+    return current && isDeepStrictEqual(current.content?.roots, content.roots)
+      ? current.map
+      : this.#writeMap(content.roots)
+  }
+
+  async #writeMap(roots: readonly Reference[]): Promise<string> {
+    const key = JSON.stringify(roots)
+    if (this.#maps.has(key)) return this.#maps.get(key)!
+    const {source} = this.#options
+    // With a source at hand, the trees need not be downloaded again.
+    const view: Objects = {
+      find: (ids) => this.objects.find(ids),
+      parcels: (ids) => (source ?? this.objects).parcels(ids),
+    }
+    await this.#intent.declare()
+    let needs = await findNeeds(view, roots)
+    const lost = await this.#lostAmong([...needs.keys()])
+    if (lost.length > 0) {
+      await this.evacuate(new Map(lost.flatMap((pack) => [...needs.get(pack)!])))
+      needs = await findNeeds(view, roots)
+    }
+    // In a map the first pack with an object wins, so the newest come first.
+    const packs = [...this.objects.packs.values()].filter(({name}) => needs.has(name))
+    const ordered = [
+      ...packs.filter(({name}) => this.#isOwn(name)).reverse(),
+      ...packs.filter(({name}) => !this.#isOwn(name)),
+    ]
+    const map = {
+      packs: ordered.map(({name, size, tail, entries}) => ({
+        name,
+        size,
+        tail,
+        full: needs.get(name)!.size === entries,
+      })),
+    }
+    const name = this.#intent.nextName()
+    await this.#access.write('map', MAPS + name, map)
+    if (!isDeepStrictEqual((await this.#access.read('map', MAPS + name))?.packs, map.packs)) {
+      throw notReturned(this.#access.location)
+    }
+    this.#maps.set(key, name)
+    return name
+  }
+
+  /** The reused packs that gc has condemned, or that are gone. The order of the two checks is what makes them safe. */
+  async #lostAmong(packs: readonly string[]): Promise<string[]> {
+    const reused = packs.filter((pack) => !this.#isOwn(pack) && !this.#confirmed.has(pack))
+    if (reused.length === 0) return []
+    this.#condemned ??= new Set(
+      (await toArray(this.#access.readAll('condemnation', CONDEMNATIONS))).flatMap((each) => each.packs),
+    )
+    const confirm = async (pack: string): Promise<void> => {
+      if (this.#condemned!.has(pack)) return
+      const lastByte = {offset: this.objects.packs.get(pack)!.size - 1, length: 1}
+      if ((await this.#access.readRange(packKey(pack), lastByte))?.length === 1) this.#confirmed.add(pack)
+    }
+    await toArray(mapAhead(reused, PARALLEL_REQUESTS, confirm))
+    return reused.filter((pack) => !this.#confirmed.has(pack))
+  }
+
+  #isOwn(pack: string): boolean {
+    return pack.startsWith(this.#intent.prefix)
+  }
+
+  /** Whether gc or a removal has changed a base since it was read, which explains objects that are gone. */
+  async basesMoved(): Promise<boolean> {
+    const now = await toArray(mapAhead(this.#bases, PARALLEL_REQUESTS, ({key}) => this.#refs.read(key)))
+    return now.some((ref, i) => ref?.map !== this.#bases[i]!.map)
+  }
+}

@@ -1,0 +1,46 @@
+import {hasCode, SfaError} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import {PACK_FOOTER_BYTES, type PackFrame, packTableLength} from '../format/pack.js'
+import {checkPack} from '../repository/check-pack.js'
+import {type Control, Meter} from '../repository/control.js'
+import {RANGE_BYTES} from '../repository/ranges.js'
+import type {Access} from './access.js'
+import {SUBJECT_DIGITS} from './intent.js'
+import {nameIn, packKey} from './keys.js'
+import {describePack, type ReadPack, readTable, type Table} from './packed.js'
+
+export function notReturned(location: string): SfaError {
+  return new SfaError('corrupt', `${location} did not return the bytes that were uploaded to it`)
+}
+
+/** Uploads a pack, and reads it back. One that differs is removed, so that no later attempt builds on it. */
+export async function uploadPack(access: Access, name: string, bytes: Uint8Array, frames: PackFrame[]): Promise<Table> {
+  const key = packKey(name)
+  await access.writeBytes(key, bytes)
+  for (let offset = 0; offset < bytes.length; offset += RANGE_BYTES) {
+    const sent = bytes.subarray(offset, offset + RANGE_BYTES)
+    const stored = await access.readRange(key, {offset, length: sent.length})
+    if (stored && Buffer.compare(stored, sent) === 0) continue
+    await access.tidy([key])
+    throw notReturned(access.location)
+  }
+  return describePack(name, bytes.length, frames)
+}
+
+/** The intact packs that earlier attempts to write `subject` uploaded. They too are read back. */
+export async function* leftovers(access: Access, subject: ObjectId, control: Control): AsyncGenerator<Table> {
+  const read: ReadPack = (pack, range) => access.readRange(packKey(pack), range)
+  const meter = new Meter(control, 'verifying', 'bytes')
+  for await (const {key, size} of access.list(packKey(subject.slice(0, SUBJECT_DIGITS)))) {
+    const name = nameIn(key)
+    try {
+      const footer = await read(name, {offset: Math.max(0, size - PACK_FOOTER_BYTES), length: PACK_FOOTER_BYTES})
+      const frames = footer && (await readTable(read, {name, size, tail: packTableLength(footer, size, name)}))
+      if (!frames) continue
+      await checkPack(name, frames, (offset, length) => read(name, {offset, length}), meter)
+      yield describePack(name, size, frames)
+    } catch (error) {
+      if (!hasCode(error, 'corrupt')) throw error
+    }
+  }
+}

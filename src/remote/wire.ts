@@ -1,0 +1,85 @@
+import * as v from 'valibot'
+import {type ErrorCode, EXIT_STATUS, SfaError} from '../format/error.js'
+import {countSchema, idSchema} from '../format/json.js'
+import {decodePackTable, PACK_FOOTER_BYTES, packTableLength, STORAGE_TYPES} from '../format/pack.js'
+import {refSchema} from '../format/ref.js'
+import {sha256} from '../repository/hash.js'
+import type {Parcel} from '../repository/repository.js'
+
+/** What `sfa serve` and its client agree on. */
+
+export const MAX_JSON_BYTES = 16 * 1024 * 1024
+/** A pack is sent at 16 MiB, but one chunk list cannot be split: this admits a file of about 80 GiB. */
+export const MAX_PACK_BYTES = 64 * 1024 * 1024
+export const MAX_IDS = 32_768
+
+/** A stream of objects is a series of records: a type byte, a length of four bytes, and that many bytes. */
+export const RECORD = {pack: 0, end: 1, error: 2, alive: 3} as const
+export const RECORD_HEADER_BYTES = 5
+
+const text = v.pipe(v.string(), v.maxLength(2048))
+const ids = v.pipe(v.array(idSchema), v.maxLength(MAX_IDS))
+const nothing = v.object({})
+/** A ref, and the root that the client saw in it. */
+const claims = v.array(v.object({key: text, root: v.optional(idSchema)}))
+const scope = v.union([v.object({refs: claims}), v.object({write: text})])
+const stored = v.object({type: v.picklist(STORAGE_TYPES), length: countSchema, weight: v.number()})
+const change = v.object({
+  key: text,
+  expect: v.union([countSchema, v.literal('any')]),
+  content: refSchema.entries.content,
+})
+const page = v.object({refs: v.array(refSchema), next: v.nullable(text)})
+
+/** The calls under `/v1/`: each is a POST of JSON, answered by `{result}` or `{error}`. */
+export const CALLS = {
+  'refs/read': [v.object({key: text}), v.nullable(refSchema)],
+  'refs/alias': [v.object({alias: text}), v.nullable(refSchema)],
+  'refs/list': [v.object({prefix: text, after: v.optional(text)}), page],
+  'refs/find': [v.object({prefix: text, after: v.optional(text)}), page],
+  'objects/find': [v.object({scope, ids}), v.array(v.nullable(stored))],
+  'writes/begin': [v.object({bases: claims, subject: v.optional(idSchema), resume: v.optional(v.boolean())}), text],
+  'writes/missing': [v.object({write: text, ids}), ids],
+  'writes/flush': [v.object({write: text}), v.null()],
+  'writes/commit': [v.object({write: text, attempt: countSchema, changes: v.array(change)}), v.boolean()],
+  'writes/close': [v.object({write: text}), v.null()],
+  collect: [
+    v.object({compact: v.optional(v.boolean()), maxBytes: v.optional(countSchema), pretend: v.optional(v.array(text))}),
+    countSchema,
+  ],
+  inspect: [nothing, v.array(v.object({file: v.string(), message: v.string()}))],
+  usage: [nothing, v.object({packs: countSchema, packBytes: countSchema, overheadBytes: countSchema})],
+} as const
+
+export const readObjectsSchema = v.object({scope, ids})
+
+export type CallName = keyof typeof CALLS
+export type CallInput<Name extends CallName> = v.InferOutput<(typeof CALLS)[Name][0]>
+export type CallOutput<Name extends CallName> = v.InferOutput<(typeof CALLS)[Name][1]>
+export type Claims = v.InferOutput<typeof claims>
+export type ReadScope = v.InferOutput<typeof scope>
+
+export const errorSchema = v.object({
+  code: v.string(),
+  message: v.string(),
+  hint: v.nullish(v.string()),
+  details: v.optional(v.record(v.string(), v.unknown())),
+})
+
+export function errorFromWire({code, message, hint, details}: v.InferOutput<typeof errorSchema>): SfaError {
+  return new SfaError(Object.hasOwn(EXIT_STATUS, code) ? (code as ErrorCode) : 'io', message, {
+    hint: hint ?? undefined,
+    details,
+  })
+}
+
+/** The frames of a pack that is in memory. */
+export function parcelsOf(pack: Uint8Array): Parcel[] {
+  const tail = pack.subarray(-packTableLength(pack.subarray(-PACK_FOOTER_BYTES), pack.length, 'in transit'))
+  const frames = decodePackTable(sha256, tail, pack.length, 'in transit')
+  return frames.map(({offset, length, entries}) => ({
+    frame: pack.subarray(offset, offset + length),
+    entries,
+    whole: true,
+  }))
+}

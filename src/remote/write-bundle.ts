@@ -1,0 +1,55 @@
+import {BUNDLE_HEADER, encodeManifest, type Manifest} from '../format/bundle.js'
+import type {ObjectId} from '../format/id.js'
+import type {LiveRef} from '../format/ref.js'
+import {type Control, Meter} from '../repository/control.js'
+import {sha256} from '../repository/hash.js'
+import {Packer} from '../repository/packer.js'
+import {Reach} from '../repository/reach.js'
+import type {Lane, Objects} from '../repository/repository.js'
+import {laneOf, transferEntries} from '../repository/transfer.js'
+import {describePack} from './packed.js'
+
+export interface BundleContents {
+  objects: Objects
+  trusted: boolean
+  refs: LiveRef[]
+  /** What these reach is left out. */
+  bases: readonly LiveRef[]
+}
+
+/** Writes a bundle from front to back. `write` must be done with its bytes when it resolves. */
+export async function writeBundle(
+  {objects, trusted, refs, bases}: BundleContents,
+  write: (bytes: Uint8Array) => Promise<void>,
+  control: Control,
+): Promise<void> {
+  const rootsOf = (some: readonly LiveRef[]) => some.flatMap(({content}) => content.roots)
+  const known = new Set<ObjectId>()
+  const lanes = new Map<ObjectId, Lane>()
+  let bytes = 0
+  const reach = new Reach(objects)
+  for await (const reached of reach.walk(rootsOf(bases))) for (const {id} of reached) known.add(id)
+  for await (const reached of reach.walk(rootsOf(refs))) {
+    for (const entry of reached) {
+      if (known.has(entry.id) || lanes.has(entry.id)) continue
+      lanes.set(entry.id, laneOf(entry))
+      bytes += entry.stored.weight
+    }
+  }
+
+  const manifest: Manifest = {features: [], refs, packs: [], requires: [...new Set(rootsOf(bases).map(({id}) => id))]}
+  const packer = new Packer(() =>
+    Promise.resolve({
+      write,
+      finish: (frames, size) =>
+        Promise.resolve(void manifest.packs.push({size, tail: describePack('', size, frames).pack.tail})),
+    }),
+  )
+  await write(BUNDLE_HEADER)
+  await transferEntries(objects, lanes, packer, {
+    trusted,
+    meter: new Meter(control, 'bundling', 'bytes', Math.round(bytes)),
+  })
+  await packer.flush()
+  await write(encodeManifest(sha256, manifest))
+}

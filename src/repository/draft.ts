@@ -1,0 +1,32 @@
+import {isLive, type LiveRef, type Ref} from '../format/ref.js'
+import type {RefChange, RefReader} from './repository.js'
+
+/** Ref changes planned one after another for a single commit. Each plan sees the ones before it. */
+export class Draft implements RefReader {
+  readonly changes: RefChange[] = []
+  readonly #repository: RefReader
+  readonly #planned = new Map<string, Ref>()
+  readonly #aliases = new Map<string, string>()
+
+  constructor(repository: RefReader) {
+    this.#repository = repository
+  }
+
+  async readRef(key: string): Promise<Ref | undefined> {
+    return this.#planned.get(key) ?? this.#repository.readRef(key)
+  }
+
+  async readAlias(alias: string): Promise<LiveRef | undefined> {
+    const planned = this.#planned.get(this.#aliases.get(alias) ?? '')
+    return isLive(planned) ? planned : this.#repository.readAlias(alias)
+  }
+
+  add(changes: readonly RefChange[]): void {
+    for (const change of changes) {
+      const {key, expect, content} = change
+      this.changes.push(change)
+      this.#planned.set(key, {key, generation: expect === 'any' ? 1 : expect + 1, content})
+      for (const alias of content?.aliases ?? []) this.#aliases.set(alias, key)
+    }
+  }
+}

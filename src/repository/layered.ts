@@ -1,0 +1,18 @@
+import type {Objects} from './repository.js'
+
+/** The objects of `top`, and those of `below` that it lacks. */
+export function layered(top: Objects, below: Objects): Objects {
+  return {
+    async find(ids) {
+      const found = await top.find(ids)
+      const rest = (await below.find(ids.filter((_, i) => !found[i]))).values()
+      return found.map((stored) => stored ?? rest.next().value)
+    },
+    async *parcels(ids) {
+      const wanted = [...ids]
+      const found = await top.find(wanted)
+      yield* top.parcels(wanted)
+      yield* below.parcels(wanted.filter((_, i) => !found[i]))
+    },
+  }
+}

@@ -1,0 +1,49 @@
+import type {CollectOptions} from './repository.js'
+
+/** A pack is rewritten once this much of it is dead, which bounds both the waste and the copying for each byte freed. */
+const SPARSE = 0.1
+
+export interface PackUse {
+  name: string
+  size: number
+  entries: number
+  liveEntries: number
+  /** An estimate, because entries are compressed together. */
+  liveBytes: number
+}
+
+export function deadBytes({size, entries, liveEntries, liveBytes}: PackUse): number {
+  return liveEntries > 0 && liveEntries === entries ? 0 : Math.max(1, Math.round(size - liveBytes))
+}
+
+/** The packs to rewrite, the most wasteful first. `totalBytes` is the size of all packs in use. */
+export function chooseSparse<Pack extends PackUse>(
+  packs: readonly Pack[],
+  totalBytes: number,
+  {compact = false, maxBytes = Infinity}: CollectOptions,
+): Pack[] {
+  const share = (pack: Pack): number => deadBytes(pack) / pack.size
+  let total = totalBytes
+  return packs
+    .toSorted((a, b) => share(b) - share(a))
+    .filter((pack) => {
+      const chosen = deadBytes(pack) > 0 && (compact || share(pack) >= SPARSE || total > maxBytes)
+      if (chosen) total -= deadBytes(pack)
+      return chosen
+    })
+}
+
+/** Groups packs so that each step copies about `stepBytes`. */
+export function* repackSteps<Pack extends PackUse>(packs: readonly Pack[], stepBytes: number): Generator<Pack[]> {
+  let step: Pack[] = []
+  let bytes = 0
+  for (const pack of packs) {
+    step.push(pack)
+    bytes += pack.liveBytes
+    if (bytes < stepBytes) continue
+    yield step
+    step = []
+    bytes = 0
+  }
+  if (step.length > 0) yield step
+}

@@ -1,0 +1,81 @@
+import {isDeepStrictEqual} from 'node:util'
+import {pinContent, pinLabel, PINS} from '../artifacts/pins.js'
+import {HEADS, parseVersion, readById, readHead, type Version, versionContent, VERSIONS} from '../artifacts/versions.js'
+import {SfaError} from '../format/error.js'
+import {isLive, type LiveRef, type RefContent} from '../format/ref.js'
+import {Draft} from '../repository/draft.js'
+import type {RefChange, RefReader} from '../repository/repository.js'
+import {needsAdmin, type Scope} from './scope.js'
+
+/** Later versions of a name never have earlier times, so one far in the future would escape retention for good. */
+const CLOCK_SKEW_MS = 24 * 3_600_000
+
+/**
+ * Throws unless the token may make these changes. Without admin rights it may only add: the next version of a name, and
+ * a pin that does not exist. Returns false if the changes were planned on refs that have since moved on.
+ */
+export async function permit(store: RefReader, scope: Scope, changes: readonly RefChange[]): Promise<boolean> {
+  const draft = new Draft(store)
+  for (const change of changes) {
+    const {key, expect, content} = change
+    if (!scope.maySee(key)) throw scope.refusal('write', key)
+    if (scope.token.admin) continue
+    if (!content) throw needsAdmin('Removing')
+    const current = await draft.readRef(key)
+    if (!key.startsWith(HEADS) && expect !== (current?.generation ?? 0)) {
+      if (expect === 'any') throw malformed(key)
+      return false
+    }
+    const ref = {key, generation: 0, content}
+    if (key.startsWith(VERSIONS) && isLive(current)) permitPinNote(scope, parseVersion(current), ref)
+    else if (!scope.mayWrite(key)) throw scope.refusal('write', key)
+    else if (key.startsWith(HEADS)) await permitHead(draft, ref)
+    else if (isLive(current)) throw needsAdmin('Moving a pin')
+    else if (key.startsWith(PINS)) await permitPin(draft, ref)
+    else if (current) throw malformed(key)
+    else if (!(await permitVersion(draft, ref))) return false
+    draft.add([change])
+  }
+  return true
+}
+
+async function permitVersion(refs: RefReader, ref: LiveRef): Promise<boolean> {
+  const version = parseVersion(ref)
+  const {highest, latest} = await readHead(refs, version.record.name)
+  if (version.version <= highest || (await readById(refs, version.id))) return false
+  const latestTime = Math.max(Date.now() + CLOCK_SKEW_MS, Date.parse(latest?.addedAt ?? '0') + 1)
+  if (version.version > highest + 1 || Date.parse(version.addedAt) > latestTime) throw malformed(ref.key)
+  requireEqual(ref, versionContent({...version, pending: undefined}))
+  return true
+}
+
+/** The only change to an existing version: noting the label of a pin that is about to be made. */
+function permitPinNote(scope: Scope, before: Version, ref: LiveRef): void {
+  const {pins} = parseVersion(ref)
+  if (before.pins.some((label) => !pins.includes(label))) throw needsAdmin('Removing a pin')
+  const foreign = pins.find((label) => !before.pins.includes(label) && !scope.mayWrite(PINS + label))
+  if (foreign !== undefined) throw scope.refusal('write', PINS + foreign)
+  requireEqual(ref, versionContent({...before, pins, pending: undefined}))
+}
+
+async function permitPin(refs: RefReader, ref: LiveRef): Promise<void> {
+  const label = pinLabel(ref.key)
+  const version = await readById(refs, parseVersion(ref).id)
+  if (!version?.pins.includes(label)) throw malformed(ref.key)
+  requireEqual(ref, pinContent(version, label))
+}
+
+async function permitHead(refs: RefReader, ref: LiveRef): Promise<void> {
+  const {value} = ref.content
+  const {highest} = await readHead(refs, ref.key.slice(HEADS.length))
+  if (typeof value !== 'number' || !Number.isInteger(value) || value < 1 || value > highest) throw malformed(ref.key)
+  requireEqual(ref, {value, roots: [], aliases: []})
+}
+
+function requireEqual({key, content}: LiveRef, expected: RefContent): void {
+  if (!isDeepStrictEqual(content, expected)) throw malformed(key)
+}
+
+function malformed(key: string): SfaError {
+  return new SfaError('unauthorized', `This token may not change ${key} in that way`)
+}

@@ -1,0 +1,57 @@
+import type {ObjectId} from '../format/id.js'
+import type {Reference} from '../format/references.js'
+import {Reach} from '../repository/reach.js'
+import type {Objects, Repository} from '../repository/repository.js'
+
+/** About 100 MB. The sets in use by requests are kept whatever their size. */
+const CACHED_IDS = 1_000_000
+
+/** The ids that each root reaches. A client reads an artifact in many requests, so the latest are remembered. */
+export class Reachable {
+  readonly #store: Repository
+  readonly #cache = new Map<string, {ids: Promise<Set<ObjectId>>; size: number}>()
+  #size = 0
+
+  constructor(store: Repository) {
+    this.#store = store
+  }
+
+  of(root: Reference): Promise<ReadonlySet<ObjectId>> {
+    const key = `${root.kind} ${root.id}`
+    const entry = this.#cache.get(key) ?? {ids: this.#walk(root, key), size: 0}
+    this.#cache.delete(key)
+    this.#cache.set(key, entry)
+    return entry.ids
+  }
+
+  async #walk(root: Reference, key: string): Promise<Set<ObjectId>> {
+    const ids = new Set<ObjectId>()
+    try {
+      for await (const reached of new Reach(await this.#store.objects([])).walk([root])) {
+        for (const {id} of reached) ids.add(id)
+      }
+    } catch (error) {
+      this.#cache.delete(key)
+      throw error
+    }
+    const entry = this.#cache.get(key)
+    if (entry) this.#size += entry.size = ids.size
+    for (const [oldest, {size}] of this.#cache) {
+      if (this.#size <= CACHED_IDS || oldest === key) break
+      this.#cache.delete(oldest)
+      this.#size -= size
+    }
+    return ids
+  }
+}
+
+/** Objects outside `allowed` look exactly like objects that do not exist. */
+export function restricted(objects: Objects, allowed: (id: ObjectId) => boolean): Objects {
+  return {
+    async find(ids) {
+      const found = (await objects.find(ids.filter(allowed))).values()
+      return ids.map((id) => (allowed(id) ? found.next().value : undefined))
+    },
+    parcels: (ids) => objects.parcels([...ids].filter(allowed)),
+  }
+}

@@ -1,0 +1,42 @@
+import type * as v from 'valibot'
+import {SfaError} from '../format/error.js'
+import {type CallName, CALLS, MAX_PACK_BYTES} from '../remote/wire.js'
+import {type Context, HANDLERS} from './calls.js'
+import type {Exchange} from './exchange.js'
+import {sendFile} from './send-file.js'
+import {sendObjects} from './send-objects.js'
+
+/** Answers a request. Everything but the health check is authenticated before its body is read. */
+export async function route(exchange: Exchange, authenticate: () => Promise<Context>): Promise<void> {
+  const {method, url = ''} = exchange.request
+  const [path = ''] = url.split('?')
+  const reads = method === 'GET' || method === 'HEAD'
+  if (reads && path === '/health') {
+    exchange.response.writeHead(200, {'content-type': 'application/json'}).end('{"ok":true}\n')
+    return
+  }
+
+  const context = await authenticate()
+  const {view, writes} = context
+  const name = path.startsWith('/v1/') ? decode(path.slice('/v1/'.length)) : ''
+  if (reads && name.startsWith('files/')) return sendFile(exchange, view, name.slice('files/'.length))
+  if (method === 'POST' && name === 'objects/read') return sendObjects(exchange, context)
+  if (method === 'POST' && name.startsWith('writes/pack/')) {
+    const write = name.slice('writes/pack/'.length)
+    writes.require(view, write)
+    const pack = await exchange.body(MAX_PACK_BYTES)
+    return exchange.answer(() => writes.step(view, write, (open) => open.receive(pack)))
+  }
+  if (method !== 'POST' || !Object.hasOwn(CALLS, name)) throw new SfaError('not-found', 'The server has no such route')
+  const input = await exchange.json(CALLS[name as CallName][0] as v.GenericSchema)
+  const handle = HANDLERS[name as CallName] as (input: unknown, context: Context) => Promise<unknown>
+  return exchange.answer(() => handle(input, context))
+}
+
+function decode(path: string): string {
+  try {
+    return decodeURIComponent(path)
+  } catch {
+    throw new SfaError('usage', 'The path is not percent-encoded UTF-8')
+  }
+}

@@ -1,0 +1,60 @@
+import {PINS} from '../artifacts/pins.js'
+import {HEADS, VERSIONS} from '../artifacts/versions.js'
+import {Glob} from '../files/glob.js'
+import {SfaError} from '../format/error.js'
+import {type Token, TOKENS} from './tokens.js'
+
+/** What a token's globs are matched against for a ref: a name, or `pin/LABEL`. Other refs are for admins alone. */
+function subjectOf(key: string): string | undefined {
+  if (key.startsWith(PINS)) return key
+  if (key.startsWith(HEADS)) return key.slice(HEADS.length)
+  return key.startsWith(VERSIONS) ? key.slice(VERSIONS.length).replace(/@\d+$/, '') : undefined
+}
+
+/** What one token may do with refs. */
+export class Scope {
+  readonly token: Token
+  readonly #read: Glob[]
+  readonly #write: Glob[]
+
+  constructor(token: Token) {
+    this.token = token
+    this.#read = token.read.map((glob) => new Glob(glob))
+    this.#write = token.write.map((glob) => new Glob(glob))
+  }
+
+  /** Whether it may list the ref and read the objects that it reaches. */
+  mayRead(key: string): boolean {
+    return this.#covers(this.#read, key)
+  }
+
+  mayWrite(key: string): boolean {
+    return this.#covers(this.#write, key)
+  }
+
+  /** Whether it may read the ref itself, as a writer must in order to find the next version number. */
+  maySee(key: string): boolean {
+    return this.mayRead(key) || this.mayWrite(key)
+  }
+
+  refusal(action: 'read' | 'write', key: string): SfaError {
+    const subject = subjectOf(key)
+    return subject === undefined
+      ? needsAdmin(`${action === 'read' ? 'Reading' : 'Changing'} ${key}`)
+      : new SfaError('unauthorized', `This token may not ${action} ${subject}`)
+  }
+
+  requireAdmin(action: string): void {
+    if (!this.token.admin) throw needsAdmin(action)
+  }
+
+  #covers(globs: readonly Glob[], key: string): boolean {
+    if (this.token.admin) return !key.startsWith(TOKENS)
+    const subject = subjectOf(key)
+    return subject !== undefined && globs.some((glob) => glob.matches(subject))
+  }
+}
+
+export function needsAdmin(action: string): SfaError {
+  return new SfaError('unauthorized', `${action} needs an admin token`)
+}

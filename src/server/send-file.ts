@@ -1,0 +1,62 @@
+import parseRange from 'range-parser'
+import {openRef, requireFile} from '../artifacts/listing.js'
+import {parseRef} from '../artifacts/resolve.js'
+import {SfaError} from '../format/error.js'
+import type {Link} from '../format/id.js'
+import {isChunked, readChunkLists, streamObjects} from '../repository/read-objects.js'
+import type {Objects} from '../repository/repository.js'
+import type {Exchange} from './exchange.js'
+import type {View} from './view.js'
+
+/** `GET /v1/files/REF[:PATH]`: one file's bytes, or one range of them, each piece verified before it is sent. */
+export async function sendFile(exchange: Exchange, view: View, ref: string): Promise<void> {
+  const {request, response} = exchange
+  const opened = await openRef(view, parseRef(ref))
+  requireFile(opened)
+  const {id, size} = opened.node
+  const etag = `"${id}"`
+  const asked = (request.headers['if-range'] ?? etag) === etag ? request.headers.range : undefined
+  const ranges = asked === undefined ? -2 : parseRange(size, asked, {combine: true})
+  if (ranges === -1) {
+    response.setHeader('content-range', `bytes */${size}`)
+    throw new SfaError('usage', `The file has ${size} bytes, so that range is outside it`, {details: {status: 416}})
+  }
+  // Anything but a single range of bytes may be answered with the whole file.
+  const [range] = ranges !== -2 && ranges.type === 'bytes' && ranges.length === 1 ? ranges : []
+  const start = (): void => {
+    if (response.headersSent) return
+    const name = Buffer.from(opened.name, 'latin1').toString('hex').replace(/../g, '%$&')
+    response.writeHead(range ? 206 : 200, {
+      'content-type': 'application/octet-stream',
+      'content-disposition': `attachment; filename*=UTF-8''${name}`,
+      'content-length': range ? range.end - range.start + 1 : size,
+      'accept-ranges': 'bytes',
+      etag,
+      ...(range && {'content-range': `bytes ${range.start}-${range.end}/${size}`}),
+    })
+  }
+  if (request.method !== 'HEAD') {
+    for await (const bytes of read(opened.objects, opened.node, range)) {
+      start()
+      await exchange.write(bytes)
+    }
+  }
+  start()
+  response.end()
+}
+
+async function* read(objects: Objects, file: Link, range: parseRange.Range | undefined): AsyncGenerator<Uint8Array> {
+  const pieces = range && isChunked(file) ? (await readChunkLists(objects, [file])).get(file.id)! : [file]
+  const {start = 0, end = file.size} = range ?? {}
+  const wanted: Link[] = []
+  let [position, offset] = [0, 0]
+  for (const piece of pieces) {
+    if (offset + piece.size <= start) position += piece.size
+    else if (offset <= end) wanted.push(piece)
+    offset += piece.size
+  }
+  for await (const {bytes} of streamObjects(objects, wanted)) {
+    yield bytes.subarray(Math.max(0, start - position), end + 1 - position)
+    position += bytes.length
+  }
+}

@@ -1,0 +1,42 @@
+import {ByteWriter} from '../format/bytes.js'
+import {encodeJson} from '../format/json.js'
+import {readObjectsSchema, RECORD} from '../remote/wire.js'
+import {Meter} from '../repository/control.js'
+import {Packer, packInMemory} from '../repository/packer.js'
+import {transferParcel} from '../repository/transfer.js'
+import {type Context, withObjects} from './calls.js'
+import {type Exchange, HEARTBEAT_MS} from './exchange.js'
+
+/** What a broken connection loses at most. */
+const PACK_BYTES = 2 * 1024 * 1024
+
+/** Streams the requested entries as small packs. A stored frame may hold others' bytes, so it is sent only if wanted whole. */
+export async function sendObjects(exchange: Exchange, context: Context): Promise<void> {
+  const {scope, ids} = await exchange.json(readObjectsSchema)
+  const send = (type: number, bytes: Uint8Array = new Uint8Array()): Promise<void> =>
+    exchange.write(new ByteWriter(bytes.length + 5).u8(type).u32(bytes.length).bytes(bytes).finish())
+  exchange.response.setHeader('content-type', 'application/octet-stream')
+  const heartbeat = setInterval(() => void send(RECORD.alive).catch(() => undefined), HEARTBEAT_MS)
+  try {
+    await withObjects(scope, context, async (objects) => {
+      const packer = new Packer(
+        () => Promise.resolve(packInMemory((pack) => send(RECORD.pack, pack))),
+        undefined,
+        PACK_BYTES,
+      )
+      const meter = new Meter(context.control, 'sending', 'bytes')
+      for await (const parcel of objects.parcels(ids)) {
+        await transferParcel(parcel, () => 'content', packer, true)
+        await meter.advance(parcel.frame.length)
+      }
+      await packer.flush()
+    })
+    await send(RECORD.end)
+  } catch (error) {
+    if (!exchange.response.headersSent) throw error
+    await send(RECORD.error, encodeJson(exchange.describe(error)))
+  } finally {
+    clearInterval(heartbeat)
+  }
+  exchange.response.end()
+}

@@ -1,0 +1,101 @@
+import {once} from 'node:events'
+import {readFileSync} from 'node:fs'
+import type {IncomingMessage, Server, ServerResponse} from 'node:http'
+import type {AddressInfo} from 'node:net'
+import {SfaError, toSfaError} from '../format/error.js'
+import type {Control} from '../repository/control.js'
+import type {Repository} from '../repository/repository.js'
+import type {Context} from './calls.js'
+import {Exchange} from './exchange.js'
+import {Reachable} from './reachable.js'
+import {route} from './routes.js'
+import {Scope} from './scope.js'
+import {authenticate, listTokens} from './tokens.js'
+import {View} from './view.js'
+import {Writes} from './writes.js'
+
+const DEFAULT_ADDRESS = '127.0.0.1:7420'
+const IDLE_SOCKET_MS = 120_000
+/** How long requests under way may take to finish at shutdown. */
+const GRACE_MS = 10_000
+
+export interface ServeOptions extends Pick<Control, 'onWarning'> {
+  /** `HOST:PORT`. Port 0 takes a free one. Default: `127.0.0.1:7420`. */
+  listen?: string
+  /** The paths of a certificate chain and its key, in PEM, for TLS. */
+  cert?: string
+  key?: string
+}
+
+export interface RunningServer {
+  url: string
+  /** Stops accepting, lets requests under way finish for up to ten seconds, and discards unfinished writes. */
+  close(): Promise<void>
+}
+
+export async function serve(store: Repository, options: ServeOptions = {}): Promise<RunningServer> {
+  const {host, port} = parseAddress(options.listen ?? DEFAULT_ADDRESS)
+  const {tokens} = await listTokens(store)
+  const shutdown = new AbortController()
+  const writes = new Writes(store, {onWarning: options.onWarning, signal: shutdown.signal})
+  const reachable = new Reachable(store)
+  const running = new Set<Promise<void>>()
+  const server = await createServer(options)
+
+  server.setTimeout(IDLE_SOCKET_MS).on('request', (request: IncomingMessage, response: ServerResponse) => {
+    const exchange = new Exchange(request, response, options)
+    const context = async (): Promise<Context> => {
+      const view = new View(store, reachable, new Scope(await authenticate(store, request.headers.authorization)))
+      return {store, view, writes, control: {signal: exchange.signal, onWarning: options.onWarning}}
+    }
+    if (!server.listening) response.setHeader('connection', 'close')
+    const handled = route(exchange, context).catch((error: unknown) => exchange.fail(error))
+    running.add(handled)
+    void handled.finally(() => running.delete(handled))
+  })
+  await once(server.listen(port, host), 'listening')
+
+  const address = server.address() as AddressInfo
+  const isLoopback = /^(127\.|::1$)/.test(address.address)
+  if (!isLoopback && !options.cert)
+    options.onWarning?.('Without --cert and --key, tokens cross the network in the clear.')
+  if (tokens.length === 0)
+    options.onWarning?.('The store has no token yet, so every request is refused. Run `sfa token create`.')
+
+  const close = async (): Promise<void> => {
+    const closed = new Promise((resolve) => server.close(resolve))
+    const cutOff = (): void => {
+      shutdown.abort()
+      server.closeAllConnections()
+    }
+    const [deadline, idle] = [setTimeout(cutOff, GRACE_MS), setInterval(() => server.closeIdleConnections(), 50)]
+    await closed
+    await Promise.all(running)
+    clearTimeout(deadline)
+    clearInterval(idle)
+    await writes.closeAll()
+  }
+  return {url: `${options.cert ? 'https' : 'http'}://${host.includes(':') ? `[${host}]` : host}:${address.port}`, close}
+}
+
+function parseAddress(text: string): {host: string; port: number} {
+  const [, bracketed, plain, port] = /^(?:\[([\da-f:.]+)\]|([\w.-]+)):(\d{1,5})$/i.exec(text) ?? []
+  const host = bracketed ?? plain
+  if (host !== undefined && Number(port) <= 65535) return {host, port: Number(port)}
+  throw new SfaError('usage', `--listen needs HOST:PORT, such as ${DEFAULT_ADDRESS} or 0.0.0.0:443, not "${text}"`)
+}
+
+/** An upload may be slow for as long as it keeps moving, so there is no limit on a request's whole duration. */
+async function createServer({cert, key}: ServeOptions): Promise<Server> {
+  const limits = {requestTimeout: 0, headersTimeout: 30_000}
+  if (cert === undefined && key === undefined) return (await import('node:http')).createServer(limits)
+  if (cert === undefined || key === undefined) throw new SfaError('usage', 'TLS needs both --cert and --key')
+  try {
+    return (await import('node:https')).createServer({...limits, cert: readFileSync(cert), key: readFileSync(key)})
+  } catch (error) {
+    throw new SfaError(
+      'usage',
+      `--cert and --key must name a matching certificate and key in PEM: ${toSfaError(error).message}`,
+    )
+  }
+}

@@ -1,0 +1,95 @@
+import {pinsOf, PINS} from '../artifacts/pins.js'
+import {parseVersion, VERSIONS} from '../artifacts/versions.js'
+import {SfaError} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import {isLive, type LiveRef, type Ref} from '../format/ref.js'
+import type {Claims} from '../remote/wire.js'
+import type {Objects, Reader, Repository} from '../repository/repository.js'
+import {type Reachable, restricted} from './reachable.js'
+import type {Scope} from './scope.js'
+
+/** The store as one token may read it. */
+export class View implements Reader {
+  readonly location = 'this server'
+  readonly scope: Scope
+  readonly #store: Repository
+  readonly #reachable: Reachable
+
+  constructor(store: Repository, reachable: Reachable, scope: Scope) {
+    this.scope = scope
+    this.#store = store
+    this.#reachable = reachable
+  }
+
+  /** The refusal is the same whether or not the ref exists. */
+  async readRef(key: string): Promise<Ref | undefined> {
+    if (!this.scope.maySee(key)) throw this.scope.refusal('read', key)
+    const ref = await this.#store.readRef(key)
+    return ref && shared(ref)
+  }
+
+  async readAlias(alias: string): Promise<LiveRef | undefined> {
+    const ref = await this.#store.readAlias(alias)
+    return ref && this.scope.maySee(ref.key) ? shared(ref) : undefined
+  }
+
+  listRefs(prefix: string, after?: string): AsyncIterable<LiveRef> {
+    return this.#readable(this.#store.listRefs(prefix, after))
+  }
+
+  findRefs(prefix: string, after?: string): AsyncIterable<LiveRef> {
+    return this.#readable(this.#store.findRefs(prefix, after))
+  }
+
+  /** For the server's own reading, which only follows references and so cannot stray. */
+  async objects(refs: readonly LiveRef[]): Promise<Objects> {
+    for (const ref of refs) if (!(await this.#mayOpen(ref))) throw this.scope.refusal('read', ref.key)
+    return this.#store.objects(refs)
+  }
+
+  /** For a client, which may ask for any id. */
+  async claimedObjects(claims: Claims): Promise<Objects> {
+    const refs: LiveRef[] = []
+    for (const {key, root} of claims) {
+      const ref = await this.readRef(key)
+      if (!isLive(ref) || ref.content.roots[0]?.id !== root) {
+        throw new SfaError('not-found', `${key} was removed or moved while it was being read`)
+      }
+      refs.push(ref)
+    }
+    return restricted(await this.objects(refs), await this.#reach(refs))
+  }
+
+  /** Of the refs that a write wants to build on, those that this token can read. The others count for nothing. */
+  async usableBases(claims: Claims): Promise<(id: ObjectId) => boolean> {
+    const refs: LiveRef[] = []
+    for (const {key} of claims) {
+      const ref = await this.#store.readRef(key)
+      if (isLive(ref) && (await this.#mayOpen(ref))) refs.push(ref)
+    }
+    return this.#reach(refs)
+  }
+
+  async #reach(refs: readonly LiveRef[]): Promise<(id: ObjectId) => boolean> {
+    const sets = await Promise.all(refs.flatMap(({content}) => content.roots).map((root) => this.#reachable.of(root)))
+    return (id) => sets.some((ids) => ids.has(id))
+  }
+
+  /** A version can also be read through a pin on it. */
+  async #mayOpen(ref: LiveRef): Promise<boolean> {
+    if (this.scope.mayRead(ref.key)) return true
+    const pins = ref.key.startsWith(VERSIONS) ? await pinsOf(this.#store, parseVersion(ref)) : []
+    return pins.some((label) => this.scope.mayRead(PINS + label))
+  }
+
+  async *#readable(refs: AsyncIterable<LiveRef>): AsyncGenerator<LiveRef> {
+    for await (const ref of refs) if (this.scope.mayRead(ref.key)) yield shared(ref)
+  }
+}
+
+/** Where the served store itself publishes is its own business. */
+function shared<R extends Ref>(ref: R): R {
+  const value = ref.content?.value as {pending?: unknown} | null | undefined
+  if (!ref.key.startsWith(VERSIONS) || !value?.pending) return ref
+  return {...ref, content: {...ref.content, value: {...value, pending: undefined}}}
+}

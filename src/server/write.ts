@@ -1,0 +1,142 @@
+import {type ChunkList, decodeChunkList} from '../format/chunk-list.js'
+import {corrupt, SfaError} from '../format/error.js'
+import type {ObjectId} from '../format/id.js'
+import type {Reference} from '../format/references.js'
+import {MAX_PACK_BYTES, parcelsOf} from '../remote/wire.js'
+import {type Control, Meter} from '../repository/control.js'
+import {frameContent, frameIsIntact} from '../repository/frames.js'
+import {sha256} from '../repository/hash.js'
+import {Reach} from '../repository/reach.js'
+import {checkObjects} from '../repository/read-objects.js'
+import type {Objects, Parcel, RefChange, Repository, Transaction} from '../repository/repository.js'
+import {checkedEntry} from '../repository/transfer.js'
+import {permit} from './permit.js'
+import {restricted} from './reachable.js'
+import type {Scope} from './scope.js'
+import {charge} from './tokens.js'
+
+const MAX_UNPROVEN_BYTES = 4 * MAX_PACK_BYTES
+/** A client's frames of structure are no larger, and its frames of content mostly are. */
+const STRUCTURE_FRAME_BYTES = 128 * 1024
+
+/**
+ * A client's open write. It may use only what it has uploaded or can read, so it must upload even what the store has
+ * from others: knowing a hash is not having the bytes, and no answer tells it what else is stored.
+ */
+export class Write {
+  readonly objects: Objects
+  readonly #store: Repository
+  readonly #transaction: Transaction
+  readonly #token: string
+  readonly #control: Control
+  readonly #bases: Array<(id: ObjectId) => boolean> = []
+  readonly #uploaded = new Set<ObjectId>()
+  readonly #unproven = new Map<ObjectId, ChunkList>()
+  #unprovenBytes = 0
+  #unchecked: ObjectId[] = []
+  #uncommittedBytes = 0
+  #lastCommit: {attempt: number; committed: boolean} | undefined
+
+  constructor(store: Repository, transaction: Transaction, token: string, control: Control) {
+    this.#store = store
+    this.#transaction = transaction
+    this.#token = token
+    this.#control = control
+    this.objects = restricted(transaction.objects, this.#mayUse)
+  }
+
+  get hasCommitted(): boolean {
+    return this.#lastCommit !== undefined
+  }
+
+  addBases(reaches: (id: ObjectId) => boolean): void {
+    this.#bases.push(reaches)
+  }
+
+  async missing(ids: readonly ObjectId[]): Promise<ObjectId[]> {
+    const lost = await this.#transaction.missing(ids.filter((id) => this.#mayUse(id) && !this.#uploaded.has(id)))
+    return ids.filter((id) => !this.#mayUse(id) || lost.has(id))
+  }
+
+  async receive(pack: Uint8Array): Promise<void> {
+    const parcels = parcelsOf(pack).filter(({entries}) => entries.some(({id}) => !this.#uploaded.has(id)))
+    if (parcels.length === 0) return
+    await charge(this.#store, this.#token, pack.length)
+    this.#uncommittedBytes += pack.length
+    const meter = new Meter(this.#control, 'receiving', 'bytes')
+    for (const parcel of parcels) {
+      await this.#accept(parcel)
+      await meter.advance(parcel.frame.length)
+    }
+  }
+
+  /** Syncs what has arrived and reads it back, and accepts each chunk list whose chunks make up its object. */
+  async flush(): Promise<void> {
+    const meter = new Meter(this.#control, 'verifying', 'bytes')
+    await this.#transaction.flush()
+    for await (const {frame} of this.#transaction.objects.parcels(this.#unchecked)) {
+      if (!frameIsIntact(frame)) throw corrupt("The server's disk did not return what was written to it")
+      await meter.advance(frame.length)
+    }
+    this.#unchecked = []
+    for (const [id, list] of this.#unproven) {
+      await checkObjects(this.objects, [{id, size: list.size}], meter, this.#unproven)
+      if ((await this.#transaction.missing([id])).has(id)) await this.#transaction.add(id, list.bytes, 'lists')
+      this.#uploaded.add(id)
+      this.#unproven.delete(id)
+    }
+    this.#unprovenBytes = 0
+    await this.#transaction.flush()
+  }
+
+  async commit(scope: Scope, attempt: number, changes: readonly RefChange[]): Promise<boolean> {
+    if (this.#lastCommit?.attempt === attempt) return this.#lastCommit.committed
+    await this.flush()
+    const committed = (await permit(this.#store, scope, changes)) && (await this.#commit(changes))
+    this.#lastCommit = {attempt, committed}
+    if (committed) this.#uncommittedBytes = 0
+    return committed
+  }
+
+  /** What never became part of a version is given back to the token's quota. */
+  async close(): Promise<void> {
+    await this.#transaction.close()
+    await charge(this.#store, this.#token, -this.#uncommittedBytes)
+  }
+
+  async #commit(changes: readonly RefChange[]): Promise<boolean> {
+    const roots: Reference[] = []
+    for (const {key, content} of changes) {
+      const kept = (await this.#store.readRef(key))?.content?.roots ?? []
+      roots.push(
+        ...(content?.roots ?? []).filter((root) => !kept.some(({id, kind}) => id === root.id && kind === root.kind)),
+      )
+    }
+    const meter = new Meter(this.#control, 'committing', 'items')
+    for await (const reached of new Reach(this.objects, this.#uploaded).walk(roots)) await meter.advance(reached.length)
+    return this.#transaction.commit(changes)
+  }
+
+  async #accept({frame, entries}: Parcel): Promise<void> {
+    const content = await frameContent(frame)
+    const received = entries.map((entry) => ({...entry, bytes: checkedEntry(content, entry)}))
+    const whole = received.filter(({type}) => type === 'bytes')
+    const missing = await this.#transaction.missing(whole.map(({id}) => id))
+    if (missing.size === entries.length && frameIsIntact(frame)) {
+      await this.#transaction.addFrame(frame, entries)
+    } else {
+      const lane = content.length > STRUCTURE_FRAME_BYTES ? 'content' : 'structure'
+      for (const {id, bytes} of whole) if (missing.has(id)) await this.#transaction.add(id, bytes, lane)
+    }
+    for (const id of missing) this.#unchecked.push(id)
+    for (const {id} of whole) this.#uploaded.add(id)
+    for (const {id, bytes} of received.filter(({type}) => type === 'chunks')) {
+      this.#unprovenBytes += bytes.length
+      if (this.#unprovenBytes > MAX_UNPROVEN_BYTES)
+        throw new SfaError('limit-exceeded', 'The write has too many chunks')
+      this.#unproven.set(id, decodeChunkList(sha256, id, new Uint8Array(bytes)))
+    }
+  }
+
+  readonly #mayUse = (id: ObjectId): boolean => this.#uploaded.has(id) || this.#bases.some((reaches) => reaches(id))
+}
