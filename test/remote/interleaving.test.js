@@ -1,0 +1,3 @@
+import {interleavings} from './interleaving.js'
+
+interleavings({stride: 12, seeds: 10})
