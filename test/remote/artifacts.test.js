@@ -67,7 +67,8 @@ test('awkward names coexist under file names that any filesystem keeps apart', a
     for (const ref of [name, `pin/${name}`]) assert.is(String(await read(w.remote, ref)), name)
   }
   for (const path of w.files('refs')) assert.match(path, /\/refs\/[a-z_]+\/[a-z0-9_-]{1,251}\.ref$/)
-  await remove(w.remote, long[0], {allVersions: true, force: true})
+  await unpin(w.remote, long[0])
+  await remove(w.remote, long[0], {allVersions: true})
   assert.is(String(await read(w.remote, long[1])), long[1])
 })
 
