@@ -13,7 +13,7 @@ import {
   transferFlags,
   versionFlags,
 } from '../src/cli/flags.js'
-import {printNotes} from '../src/cli/output.js'
+import {printNotes, standardInput} from '../src/cli/output.js'
 import {amount, versionLabel} from '../src/cli/text.js'
 import {formatSize} from '../src/format/units.js'
 import {push, type PushResult} from '../src/index.js'
@@ -57,7 +57,7 @@ export default class Push extends SfaCommand {
 
   async run(): Promise<void> {
     const {args, flags} = await this.parse(Push)
-    const source = args.path === '-' ? process.stdin : args.path
+    const source = args.path === '-' ? standardInput() : args.path
     const labels = parseLabels(flags.label)
     const result = await this.performWith(flags, async (places, options) => {
       const remote = await places.chosenRemote()

@@ -16,7 +16,7 @@ export default class Verify extends SfaCommand {
 
     const message = `Found damage in ${damaged.length} of ${count(checked, 'artifact')} and in ${count(faults.length, 'store file')}`
     const hint =
-      'Restore damaged packs or the journal from a backup, or remove the damaged versions and run `sfa gc --compact`. `sfa reindex` mends the index.'
+      'Pushing the original files with --verify full mends their content, and `sfa reindex` the index. Otherwise restore from a backup, or remove the damaged versions.'
     await this.reportDamage(flags, result, damageLines(result), new SfaError('corrupt', message, {hint}))
   }
 }

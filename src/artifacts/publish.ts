@@ -30,7 +30,9 @@ export async function publish(
   const version = await resolve(store, parseWholeRef(ref))
   const earlier = version.pending?.find((each) => each.remote === remote.location)
   // Whatever an unfinished publication asked for still holds, unless it is asked for otherwise now.
-  const asked = Object.entries(pendingFor(remote, options)).filter(([, value]) => value !== undefined && value !== null)
+  const asked = Object.entries<unknown>(pendingFor(remote, options)).filter(
+    ([, value]) => value !== undefined && value !== null,
+  )
   const pending = {...(earlier ?? pendingFor(remote, {ttl: remainingTtl(version)})), ...Object.fromEntries(asked)}
   await setPending(store, version.id, remote.location, pending, options)
   return publishPending(store, version.id, remote.during(options.signal), pending, {...options, resume: true})

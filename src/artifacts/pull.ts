@@ -118,6 +118,7 @@ function summarise(
   return {
     written: totalsOf(placed).files,
     replaced: placements.filter(({replaces}) => replaces).map(({index}) => toText(entries[index]!.path)),
-    removed: extras.map(({path}) => toText(path)),
+    // The last of an entry's obstacles is the replaced path itself.
+    removed: [...placements.flatMap(({obstacles}) => obstacles.slice(0, -1)), ...extras].map(({path}) => toText(path)),
   }
 }

@@ -3,11 +3,11 @@ import {lastSegment, toText} from '../files/paths.js'
 import type {Skipped} from '../files/scan.js'
 import {type ThreadOptions, Threads} from '../files/threads.js'
 import {PrivatePaths} from '../files/withheld.js'
-import {SfaError} from '../format/error.js'
+import {hasCode, SfaError} from '../format/error.js'
 import type {Control} from '../repository/control.js'
 import {Rehearsal} from '../repository/rehearsal.js'
 import type {Repository} from '../repository/repository.js'
-import {updateRefs} from '../repository/update-refs.js'
+import {mustRestart, restarting, updateRefs} from '../repository/update-refs.js'
 import {
   type AddedVersion,
   checkConditions,
@@ -64,15 +64,20 @@ export async function push(
   const remote = options.remote?.during(options.signal)
   const privatePaths = [...repository.privatePaths, ...(remote?.privatePaths ?? [])]
 
+  const storeIn = (target: Repository, how: PushOptions): ReturnType<typeof store> => {
+    const attempt = (): ReturnType<typeof store> => store(target, source, {...how, name, privatePaths})
+    return source.baseName === undefined ? attempt() : restarting(attempt)
+  }
+
   if (!remote || options.dryRun) {
     const target = remote ?? repository
-    const {added, ...rest} = await store(target, source, {...options, name, privatePaths})
+    const {added, ...rest} = await storeIn(target, options)
     return {...describeAdded(added), ...rest, ...(options.dryRun ? {} : publicationOf(target, options))}
   }
   // The remote is not even asked until the result is safe here.
   const pending = pendingFor(remote, options)
   const local = {...options, ifAbsent: false, ifMatch: undefined, pin: undefined, base: [], pending: [pending]}
-  const {added, ...rest} = await store(repository, source, {...local, name, privatePaths})
+  const {added, ...rest} = await storeIn(repository, local)
   const published = await publishPending(repository, added.id, remote, pending, {...options, resume: false})
   return {...published, ...rest}
 }
@@ -88,11 +93,12 @@ async function store(
   await checkConditions(repository, name, options)
   const bases = await basesFor(repository, name, options.base)
   try {
-    const {skipped, read} = await source.survey(repository, {...how, useCache: options.verify !== 'full'})
+    const survey = await source.survey(repository, {...how, useCache: options.verify !== 'full'})
+    const {skipped} = survey
     const transaction = options.dryRun ? undefined : await repository.begin({...options, sealer: threads, bases})
     const sink = transaction ?? new Rehearsal(await repository.objects(bases), threads)
     try {
-      const {entries, cache} = await read({...how, sink})
+      const {entries, cache} = await survey.read({...how, sink})
       const record = await writeRecord(sink, entries, {...options, fileName: source.baseName ?? lastSegment(name)})
       const addedBytes = await sink.flush()
       void threads.close()
@@ -102,7 +108,14 @@ async function store(
         const paths = entries.filter(({type}) => type !== 'directory').map(({path}) => record.fileName ?? toText(path))
         return {added: (await plan()).result, addedBytes, skipped, paths}
       }
-      if (options.verify === 'full') await reread(transaction.objects, record, entries, options)
+      if (options.verify === 'full') {
+        await reread(transaction.objects, record, entries, options).catch(async (error: unknown) => {
+          // A path can be read again, and is then stored without the damaged packs.
+          const mendable =
+            hasCode(error, 'corrupt') && (await transaction.setAsideDamage?.()) && source.baseName !== undefined
+          throw mendable ? mustRestart((error as SfaError).message) : error
+        })
+      }
       if (cache) transaction.remember(...cache)
       return {added: await updateRefs(repository, options, plan, transaction), addedBytes, skipped}
     } finally {

@@ -1,5 +1,5 @@
-import {fstatSync, writeFileSync} from 'node:fs'
-import {toSfaError} from '../format/error.js'
+import {createReadStream, fstatSync, writeFileSync} from 'node:fs'
+import {SfaError, toSfaError} from '../format/error.js'
 import {batches} from '../repository/pipeline.js'
 
 /** Control characters, direction overrides, and the markers that CI runners obey anywhere in a log line. */
@@ -19,10 +19,18 @@ const escape = (character: string): string => `\\u${character.charCodeAt(0).toSt
 /** Makes text inert for a terminal or a CI log. It then fits on one line. */
 export const inert = (text: string): string => text.replace(UNSAFE, escape)
 
+/** Node gives an empty stream for a stdin that is a directory or a disk device. */
+export function standardInput(): AsyncIterable<Uint8Array> {
+  const stats = fstatSync(0)
+  if (stats.isDirectory()) throw new SfaError('usage', 'Standard input is a directory')
+  return stats.isBlockDevice() ? createReadStream('', {fd: 0}) : process.stdin
+}
+
 export async function writeOut(data: string | Uint8Array): Promise<void> {
   try {
-    // Node's stream for a file takes a short write, as on a full disk, for a complete one.
-    if (fstatSync(1).isFile()) writeFileSync(1, data)
+    // Node's stream takes a short write to a file for a complete one, and discards what is meant for a disk device.
+    const stats = fstatSync(1)
+    if (stats.isFile() || stats.isBlockDevice()) writeFileSync(1, data)
     else await write(process.stdout, data)
   } catch (error) {
     throw (error as NodeJS.ErrnoException).code === 'EPIPE' ? new ClosedPipe() : toSfaError(error, 'standard output')

@@ -146,9 +146,9 @@ class Planner {
     const {path, type} = this.#entries[index]!
     const absolute = this.#pathOf(index)
     if (!isDirectory) return type === 'directory' ? [{path, absolute, isDirectory}] : []
-    const {removals, whole} = removable(path, absolute, [], this.#options.privatePaths)
+    const {removals, whole} = removable(path, absolute, this.#options.exact ?? [], this.#options.privatePaths)
     if (whole) return removals
-    throw new SfaError('destination-exists', `${toText(absolute)} holds files that sfa never removes`, {
+    throw new SfaError('destination-exists', `${toText(absolute)} holds files that this pull may not remove`, {
       details: {paths: [toText(path)]},
       hint: 'The artifact has a file in its place. Move the directory away first.',
     })

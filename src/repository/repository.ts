@@ -108,6 +108,8 @@ export interface RefChange {
 export interface Transaction extends ObjectSink, EntrySink {
   /** What was flushed, and what the repository already had. */
   readonly objects: Objects
+  /** Rereads the packs that this write builds on, and keeps later writes off the damaged ones. True if there were any. */
+  setAsideDamage?(): Promise<boolean>
   /** Saves a cache entry along with the commit. */
   remember(key: string, bytes: Uint8Array): void
   /**

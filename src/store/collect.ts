@@ -1,7 +1,7 @@
 import {existsSync} from 'node:fs'
 import {join} from 'node:path'
 import {SfaError} from '../format/error.js'
-import {Meter} from '../repository/control.js'
+import {type Control, Meter} from '../repository/control.js'
 import type {CollectOptions} from '../repository/repository.js'
 import {deadBytes, repackSteps} from '../repository/sparse.js'
 import type {Ledger} from './ledger.js'
@@ -17,14 +17,17 @@ const STALE_ROWS = 0.25
 const ROWS_PER_REF = 3
 
 /** Held by whoever may replace the journal or take packs away, so that one does at a time. */
-export function maintenanceLock({layout}: Ledger, signal?: AbortSignal): Promise<FileLock> {
-  return FileLock.acquire(join(layout.root, 'gc.lock'), signal)
+export async function maintenanceLock({layout}: Ledger, {signal, onWarning}: Control): Promise<FileLock> {
+  const path = join(layout.root, 'gc.lock')
+  const lock = FileLock.try(path)
+  if (!lock) onWarning?.('Waiting for another gc or reindex to finish.')
+  return lock ?? FileLock.acquire(path, signal)
 }
 
 /** Frees what no ref reaches, beside running writers, and returns the number of bytes freed. */
 export async function collect(ledger: Ledger, options: CollectOptions): Promise<number> {
   const {signal, pretend} = options
-  const lock = await maintenanceLock(ledger, signal)
+  const lock = await maintenanceLock(ledger, options)
   return lock.during(async () => {
     if (pretend) return estimate(ledger, await Marks.take(ledger, options, pretend), options)
     let freed = await ledger.locked(signal, () => removeAbandonedScratch(ledger.packs))

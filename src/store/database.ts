@@ -1,4 +1,4 @@
-import {mkdirSync, readFileSync, rmSync, statSync, writeFileSync} from 'node:fs'
+import {mkdirSync, rmSync, statSync, writeFileSync} from 'node:fs'
 import {createRequire} from 'node:module'
 import {join} from 'node:path'
 import {crc32} from 'node:zlib'
@@ -7,19 +7,13 @@ import {SfaError} from '../format/error.js'
 import {ifPresent} from '../repository/disk.js'
 import type {Position} from './journal.js'
 import type {Row, Table} from './table.js'
+import {readWitness, type Witness, writeWitness} from './witness.js'
 
 const MAX_READERS = 1022
 /** LMDB's header and a 64-byte slot for each reader. */
 const LOCK_FILE_BYTES = 192 + 64 * MAX_READERS
 /** Address space only, and LMDB grows it. Starting large spares most stores any remapping. */
 const MAP_BYTES = 1024 * 1024 * 1024
-const WITNESS_BYTES = 256
-
-/** What the last commit left, kept outside LMDB so that it can be trusted when LMDB cannot. */
-interface Witness {
-  position: Position
-  size: number
-}
 
 export function damagedIndex(cause?: unknown): SfaError {
   return new SfaError('corrupt', "The store's index is damaged", {hint: 'Run `sfa reindex` to rebuild it.', cause})
@@ -61,7 +55,7 @@ export class Database implements Table {
   /** Returns undefined if the database is missing, unfinished or truncated. Mapping a truncated one is a SIGBUS. */
   static open(directory: string): Database | undefined {
     const witness = Database.witness(directory)
-    return witness && fileSize(join(directory, 'data.mdb')) >= witness.size ? new Database(directory) : undefined
+    return witness && fileSize(join(directory, 'data.mdb')) >= (witness.size ?? 0) ? new Database(directory) : undefined
   }
 
   /** Processes that have the old database open keep a valid view of it, and change over at their next lock. */
@@ -71,9 +65,9 @@ export class Database implements Table {
     return new Database(directory)
   }
 
+  /** Kept outside LMDB, so that it can be trusted when LMDB cannot. */
   static witness(directory: string): Witness | undefined {
-    const [json, checksum] = ifPresent(() => readFileSync(join(directory, 'witness'), 'latin1'))?.split('\n') ?? []
-    return json !== undefined && checksum === String(crc32(json)) ? (JSON.parse(json) as Witness) : undefined
+    return readWitness(join(directory, 'witness'))
   }
 
   get isReplaced(): boolean {
@@ -92,10 +86,7 @@ export class Database implements Table {
   /** Runs `change` in one synced transaction, which brings the database to `position`. */
   write(position: Position, change: () => void): void {
     this.#lmdb.transactionSync(change)
-    const path = join(this.#directory, 'witness')
-    const json = JSON.stringify({position, size: fileSize(join(this.#directory, 'data.mdb'))} satisfies Witness)
-    // Overwriting in place needs no free space.
-    writeFileSync(path, `${json}\n${crc32(json)}\n`.padEnd(WITNESS_BYTES), {flag: fileSize(path) > 0 ? 'r+' : 'w'})
+    writeWitness(join(this.#directory, 'witness'), {position, size: fileSize(join(this.#directory, 'data.mdb'))})
   }
 
   get(key: Buffer): Buffer | undefined {

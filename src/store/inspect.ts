@@ -20,7 +20,7 @@ export async function inspect(ledger: Ledger, control: Control): Promise<Fault[]
     }
   }
 
-  const state = await examine('journal', () => ledger.still(() => ledger.history().delta))
+  const state = await examine('journal', () => ledger.still(() => ledger.history().delta, control.signal))
   if (!state) return [...faults.values()]
   await examine('index', () => compareRefs(ledger, state))
 
@@ -47,7 +47,7 @@ function compareRefs({catalog}: Ledger, state: Delta): void {
   }
 }
 
-async function readPack({packs}: Ledger, name: string, meter: Meter): Promise<string[]> {
+export async function readPack({packs}: Ledger, name: string, meter: Meter): Promise<string[]> {
   const frames = packs.table(name)
   const read = (offset: number, length: number): Promise<Uint8Array | undefined> =>
     Promise.resolve(packs.read(name, offset, Buffer.allocUnsafe(length)))

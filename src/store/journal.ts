@@ -60,15 +60,18 @@ export class Journal {
     return this.#firstLine().length === this.size()
   }
 
-  /** Throws if the journal has lost something that it held at `position`. */
-  requireHolds(position: Position): void {
+  /** Whether the journal has everything that it had at `position`. */
+  holds(position: Position): boolean {
     const {generation} = this.start()
-    if (position.generation < generation) return
+    if (position.generation < generation) return true
     const end = withFile(this.path, 'r', (fd) =>
       readFully(fd, new Uint8Array(LINE_END_BYTES), position.offset - LINE_END_BYTES),
     )
-    if (position.generation === generation && end.at(-1) === NEWLINE && statedChecksum(end) === position.checksum)
-      return
+    return position.generation === generation && end.at(-1) === NEWLINE && statedChecksum(end) === position.checksum
+  }
+
+  requireHolds(position: Position): void {
+    if (this.holds(position)) return
     throw new SfaError('corrupt', "The store's journal has lost records that its index has seen", {
       hint: `Restore the journal from a backup. To go on without those records, delete ${join(this.#root, 'index')}.`,
     })

@@ -9,6 +9,8 @@ import {Journal} from './journal.js'
 import {FileLock} from '../repository/lock.js'
 
 const MARKER = '.store'
+/** What a store has only once its format file is there. */
+const LATER_FILES = ['index', 'reserve']
 
 const formatSchema = v.object({
   version: v.literal(1),
@@ -52,6 +54,12 @@ export function requireKnownFeatures({root}: Layout): void {
 
 /** The format file comes last, so an interrupted creation is simply continued. */
 export async function createLayout(root: string, packs: string | undefined, signal?: AbortSignal): Promise<Layout> {
+  const taken = ifPresent(() => readdirSync(root))?.find((name) => LATER_FILES.includes(name))
+  if (taken !== undefined && !readFormat(root)) {
+    throw new SfaError('usage', `${root} is not a store, and making it one would replace its ${taken}`, {
+      hint: 'Choose an empty directory.',
+    })
+  }
   makeDirectory(root)
   const lock = await FileLock.acquire(storeLockPath(root), signal)
   return lock.during(() => readLayout(root, packs) ?? initialise(root, packs ?? join(root, 'packs')))

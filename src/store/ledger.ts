@@ -11,6 +11,7 @@ import {FileLock} from '../repository/lock.js'
 import {PackFiles} from './pack-files.js'
 import {keepReserve, withReserve} from './reserve.js'
 import {Overlay, type Table} from './table.js'
+import {readWitness, writeWitness} from './witness.js'
 
 /** Cache entries to save, or with undefined to forget. */
 export type Caches = Iterable<[key: string, value: Uint8Array | undefined]>
@@ -25,6 +26,7 @@ export class Ledger {
   readonly #journal: Journal
   readonly #directory: string
   readonly #writable: boolean
+  readonly #packsWitness: string | undefined
   #database: Database | undefined
   readonly #retired: Database[] = []
   #table: Table = new Overlay()
@@ -39,6 +41,7 @@ export class Ledger {
     this.#journal = new Journal(layout.root)
     this.#directory = join(layout.root, 'index')
     this.#writable = isWritable(layout.root)
+    this.#packsWitness = layout.packs === join(layout.root, 'packs') ? undefined : join(layout.packs, '.witness')
     this.#catalog = new Catalog(this.#table, this.packs)
   }
 
@@ -67,13 +70,13 @@ export class Ledger {
   }
 
   /** Brings a reader up to date. It takes the lock only if the journal has changed. */
-  async refresh(): Promise<void> {
-    if (this.#journal.stamp() !== this.#seen.stamp) await this.still(() => undefined)
+  async refresh(signal?: AbortSignal): Promise<void> {
+    if (this.#journal.stamp() !== this.#seen.stamp) await this.still(() => undefined, signal)
   }
 
   /** Runs `read` up to date and with no writer active, itself changing nothing. */
-  still<T>(read: () => T): Promise<T> {
-    return this.#withLock(undefined, () => {
+  still<T>(read: () => T, signal?: AbortSignal): Promise<T> {
+    return this.#withLock(signal, () => {
       this.#catchUp(false)
       return read()
     })
@@ -84,14 +87,16 @@ export class Ledger {
     if (!this.#writable) throw new SfaError('io', `The store at ${this.layout.root} is read-only`)
     return this.#withLock(signal, () => {
       requireKnownFeatures(this.layout)
+      if (!rebuild) this.#requireOwnPacks()
       this.#catchUp(true, rebuild)
+      if (rebuild) this.#markPacks(this.#end!)
       return work()
     })
   }
 
   /** Commits `record`: it is durable when this returns. Needs the lock, and the record's packs already in place. */
   append(record: JournalRecord, caches: Caches = []): void {
-    const write = (): Position => this.#journal.append(this.#end!, record)
+    const write = (): Position => this.#markPacks(this.#journal.append(this.#end!, record))
     if (record.packs?.length) keepReserve(this.layout.root)
     this.#advance(
       new Delta().add(record),
@@ -108,7 +113,7 @@ export class Ledger {
   /** Replaces the journal with a new generation that holds only `state`. Needs the lock. */
   compact(state: Delta, rebuild: boolean, caches: Caches): void {
     const header = {journal: 1, store: this.layout.id, generation: this.#end!.generation + 1}
-    const end = this.#journal.replace(header, state.snapshot())
+    const end = this.#markPacks(this.#journal.replace(header, state.snapshot()))
     if (rebuild) this.#rebuild(state, end, caches)
     else this.#advance(new Delta(), end, caches)
   }
@@ -121,6 +126,28 @@ export class Ledger {
       this.#seen = {stamp: '', settled: false}
     }
     await this.#withLock(undefined, forget)
+  }
+
+  /** A copy of a store shares packs that are kept elsewhere, and its gc would take the original's for garbage. */
+  #requireOwnPacks(): void {
+    const witness = this.#packsWitness && readWitness(this.#packsWitness)
+    if (!witness || this.#journal.holds(witness.position)) return
+    throw new SfaError(
+      'conflict',
+      `The packs in ${this.layout.packs} have been changed by another copy of ${this.layout.root}`,
+      {
+        hint: 'Give this copy its own copy of the packs with SFA_ARTIFACT_DIR, then run `sfa reindex`.',
+      },
+    )
+  }
+
+  #markPacks(position: Position): Position {
+    try {
+      if (this.#packsWitness) writeWitness(this.#packsWitness, {position})
+    } catch {
+      // The change is durable by now, and must not be reported as failed.
+    }
+    return position
   }
 
   async #withLock<T>(signal: AbortSignal | undefined, work: () => T | Promise<T>): Promise<T> {

@@ -16,7 +16,7 @@ export interface Rebuilt {
  * Builds LMDB anew from the journal and the packs' tables. Packs that the journal does not list are taken in: in a
  * backup that was made while gc ran, they are where the objects went.
  */
-export async function rebuildIndex(ledger: Ledger, {signal}: Control): Promise<Rebuilt> {
+export async function rebuildIndex(ledger: Ledger, control: Control): Promise<Rebuilt> {
   const rebuild = (): Rebuilt => {
     const {delta: state} = ledger.history()
     const found = ledger.packs.list().filter((name) => !state.packs.has(name) && !state.dropped.has(name))
@@ -35,7 +35,7 @@ export async function rebuildIndex(ledger: Ledger, {signal}: Control): Promise<R
         .flatMap((name) => tableFault(ledger, name) ?? []),
     }
   }
-  return (await maintenanceLock(ledger, signal)).during(() => ledger.locked(signal, rebuild, true))
+  return (await maintenanceLock(ledger, control)).during(() => ledger.locked(control.signal, rebuild, true))
 }
 
 function tableFault(ledger: Ledger, name: string): Fault | undefined {

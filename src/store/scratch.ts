@@ -10,6 +10,7 @@ import {PackFiles} from './pack-files.js'
 const SCRATCH = '.scratch'
 /** Lists the packs that the run relies on, and is locked for as long as the run lives. */
 const HOLDS = 'holds'
+const RUN = /^[0-9a-f]{24}$/
 
 /** One run's private directory. Everything here but `close` needs the store lock. */
 export class Scratch {
@@ -62,7 +63,9 @@ export function removeAbandonedScratch(store: PackFiles): number {
 
 function runs(store: PackFiles): string[] {
   const directory = join(store.directory, SCRATCH)
-  return (ifPresent(() => readdirSync(directory)) ?? []).map((run) => join(directory, run))
+  return (ifPresent(() => readdirSync(directory)) ?? [])
+    .filter((run) => RUN.test(run))
+    .map((run) => join(directory, run))
 }
 
 function isRunning(run: string): boolean {

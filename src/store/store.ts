@@ -42,13 +42,21 @@ export class Store implements Repository {
   /** @internal */
   readonly traffic = {uploadedBytes: 0, downloadedBytes: 0}
   readonly #packs: string | undefined
-  #ledger: Ledger | undefined
+  /** Shared by all views of the store. */
+  readonly #shared: {ledger?: Ledger}
+  readonly #signal: AbortSignal | undefined
 
   /** @internal */
-  constructor({path = defaultStorePath(), artifactDir = setting('SFA_ARTIFACT_DIR')}: StoreOptions) {
+  constructor(
+    {path = defaultStorePath(), artifactDir = setting('SFA_ARTIFACT_DIR')}: StoreOptions,
+    shared = {},
+    signal?: AbortSignal,
+  ) {
+    this.#shared = shared
+    this.#signal = signal
     if (path === '') throw new SfaError('usage', "The store's path is empty")
     this.location = resolve(path)
-    this.#packs = artifactDir === undefined ? undefined : resolve(artifactDir)
+    this.#packs = artifactDir ? resolve(artifactDir) : undefined
     if (ifPresent(() => statSync(this.location))?.isDirectory() === false) {
       throw new SfaError('usage', `${this.location} is not a directory, so it cannot be a store`)
     }
@@ -56,12 +64,12 @@ export class Store implements Repository {
   }
 
   async close(): Promise<void> {
-    await this.#ledger?.close()
+    await this.#shared.ledger?.close()
   }
 
   /** @internal */
   get privatePaths(): string[] {
-    return [this.location, this.#ledger?.layout.packs ?? this.#packs ?? this.location]
+    return [this.location, this.#shared.ledger?.layout.packs ?? this.#packs ?? this.location]
   }
 
   /** @internal */
@@ -70,8 +78,8 @@ export class Store implements Repository {
   }
 
   /** @internal */
-  during(): this {
-    return this
+  during(signal: AbortSignal | undefined): Repository {
+    return new Store({path: this.location, artifactDir: this.#packs ?? ''}, this.#shared, signal)
   }
 
   /** @internal */
@@ -99,9 +107,9 @@ export class Store implements Repository {
   async begin(options: WriteOptions = {}): Promise<Transaction> {
     if (!this.#attach()) {
       const layout = await createLayout(this.location, this.#packs, options.signal)
-      this.#ledger ??= new Ledger(layout)
+      this.#shared.ledger ??= new Ledger(layout)
     }
-    const ledger = this.#ledger!
+    const ledger = this.#shared.ledger!
     return ledger.locked(options.signal, () => new StoreTransaction(ledger, options))
   }
 
@@ -142,14 +150,14 @@ export class Store implements Repository {
 
   /** Another process may create the store at any time. */
   #attach(): Ledger | undefined {
-    const layout = this.#ledger ? undefined : readLayout(this.location, this.#packs)
-    if (layout) this.#ledger = new Ledger(layout)
-    return this.#ledger
+    const layout = this.#shared.ledger ? undefined : readLayout(this.location, this.#packs)
+    if (layout) this.#shared.ledger = new Ledger(layout)
+    return this.#shared.ledger
   }
 
   async #current(): Promise<Ledger | undefined> {
     const ledger = this.#attach()
-    await ledger?.refresh()
+    await ledger?.refresh(this.#signal)
     return ledger
   }
 

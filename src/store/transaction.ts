@@ -1,4 +1,4 @@
-import {corrupt} from '../format/error.js'
+import {corrupt, hasCode} from '../format/error.js'
 import type {ObjectId} from '../format/id.js'
 import type {PackEntry} from '../format/pack.js'
 import type {Ref} from '../format/ref.js'
@@ -6,6 +6,7 @@ import type {Reference} from '../format/references.js'
 import {Meter} from '../repository/control.js'
 import {Reach} from '../repository/reach.js'
 import type {Lane, Objects, RefChange, Transaction, WriteOptions} from '../repository/repository.js'
+import {readPack} from './inspect.js'
 import type {Ledger} from './ledger.js'
 import {StoreObjects} from './objects.js'
 import {removeAbandonedScratch, Scratch} from './scratch.js'
@@ -109,6 +110,19 @@ export class StoreTransaction implements Transaction {
       const committed = await this.#locked(() => (this.#ledger.build === build ? this.#swap(changes) : undefined))
       if (committed !== undefined) return committed
     }
+  }
+
+  async setAsideDamage(): Promise<boolean> {
+    const meter = new Meter(this.#options, 'checking', 'bytes')
+    const suspects: string[] = []
+    for (const pack of this.#packs.keys()) {
+      await readPack(this.#ledger, pack, meter).catch((error: unknown) => {
+        if (!hasCode(error, 'corrupt')) throw error
+        suspects.push(pack)
+      })
+    }
+    if (suspects.length > 0) await this.#locked(() => this.#ledger.append({suspects}))
+    return suspects.length > 0
   }
 
   async close(): Promise<void> {

@@ -1,0 +1,25 @@
+import {existsSync, readFileSync, writeFileSync} from 'node:fs'
+import {crc32} from 'node:zlib'
+import {ifPresent} from '../repository/disk.js'
+import type {Position} from './journal.js'
+
+const WITNESS_BYTES = 256
+
+/** How far the journal had come when something last changed. A journal that does not hold this is an older copy. */
+export interface Witness {
+  position: Position
+  /** For the index: the size of LMDB's file. */
+  size?: number
+}
+
+/** It is not synced, so one that is missing or damaged says nothing. */
+export function readWitness(path: string): Witness | undefined {
+  const [json, checksum] = ifPresent(() => readFileSync(path, 'latin1'))?.split('\n') ?? []
+  return json !== undefined && checksum === String(crc32(json)) ? (JSON.parse(json) as Witness) : undefined
+}
+
+/** Overwrites in place, which needs no free space. */
+export function writeWitness(path: string, witness: Witness): void {
+  const json = JSON.stringify(witness)
+  writeFileSync(path, `${json}\n${crc32(json)}\n`.padEnd(WITNESS_BYTES), {flag: existsSync(path) ? 'r+' : 'w'})
+}
