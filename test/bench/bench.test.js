@@ -1,7 +1,13 @@
+import {once} from 'node:events'
+import {createServer} from 'node:http'
+import {buffer} from 'node:stream/consumers'
 import * as assert from 'uvu/assert'
 import {suite} from '../support/suite.js'
+import {startCountingProxy} from './counting-proxy.js'
 import {alternate, median} from './measure.js'
 import {targetsOf} from './suites/local.js'
+import * as s3 from './suites/s3.js'
+import * as s3Counts from './suites/s3-counts.js'
 
 const test = suite('benchmark')
 
@@ -29,6 +35,40 @@ test('a target is met only on the right side of its bound', () => {
 
 test('without restic, only the memory target is judged', () => {
   assert.equal(verdicts({sfa: figures([1, 1, 1], 1, 1e6)}), [undefined, undefined, undefined, undefined, true])
+})
+
+test('an S3 target is met only on the right side of its bound', () => {
+  const judge = (targets) => targets.map(({met}) => met)
+  const times = (push, pull) => ({'cold push': {seconds: push}, 'cold pull': {seconds: pull}})
+  assert.equal(judge(s3.targetsOf([{byTool: {sfa: times(8, 8.1), restic: times(10, 10)}}])), [true, false])
+
+  const counts = (excess) => ({
+    push: {requests: 50 + excess},
+    pull: {requests: 50 + excess},
+    pullFile: {downloaded: 1_999_999 + excess},
+    append: {uploaded: 999_999 + excess},
+    amongFew: {requests: 9},
+    amongMany: {requests: 9 + excess},
+  })
+  assert.equal(judge(s3Counts.targetsOf(counts(0))), Array(5).fill(true))
+  assert.equal(judge(s3Counts.targetsOf(counts(1))), Array(5).fill(false))
+  assert.equal(judge(s3Counts.targetsOf({})), Array(5).fill(undefined))
+})
+
+test('the proxy counts requests, and the bytes in each direction', async (t) => {
+  const server = createServer(async (request, response) =>
+    response.end(Buffer.alloc(3 * (await buffer(request)).length)),
+  )
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  t.after(() => server.close())
+  const proxy = await startCountingProxy(`http://127.0.0.1:${server.address().port}`)
+  t.after(proxy.close)
+  for (const size of [40_000, 60_000]) {
+    const reply = await fetch(proxy.endpoint, {method: 'PUT', body: Buffer.alloc(size)})
+    assert.is((await reply.arrayBuffer()).byteLength, 3 * size)
+  }
+  const {requests, uploaded, downloaded} = proxy.traffic()
+  assert.equal([requests, Math.floor(uploaded / 1000), Math.floor(downloaded / 1000)], [2, 100, 300])
 })
 
 test.run()

@@ -8,6 +8,9 @@ const TREE = ['next@14.2.15', 'aws-sdk@2.1691.0', 'date-fns@3.6.0', 'rxjs@7.8.1'
 const PLATFORMS = ['linux-x64-gnu', 'linux-x64-musl', 'darwin-arm64', 'win32-x64-msvc']
 const RELEASES = ['5.4.2', '5.4.3', '5.4.4', '5.4.5', '5.5.2', '5.5.3', '5.5.4', '5.6.2', '5.6.3', '5.7.2']
 
+/** A cipher's key stream does not compress, and is the same on every machine. */
+export const keyStream = () => createCipheriv('aes-128-ctr', Buffer.alloc(16), Buffer.alloc(16))
+
 const BUILDERS = {
   tree(root) {
     for (const release of TREE) unpack(release, join(root, release.split('@')[0]))
@@ -15,9 +18,8 @@ const BUILDERS = {
   binary(root) {
     for (const platform of PLATFORMS) unpack(`@next/swc-${platform}@14.2.15`, join(root, `swc-${platform}`))
   },
-  /** A cipher's key stream does not compress, and is the same on every machine. */
   random(root) {
-    const cipher = createCipheriv('aes-128-ctr', Buffer.alloc(16), Buffer.alloc(16))
+    const cipher = keyStream()
     const zeros = Buffer.alloc(16 * MIB)
     for (let size = 0; size < 1024 * MIB; size += zeros.length) {
       appendFileSync(join(root, 'weights.bin'), cipher.update(zeros))

@@ -8,6 +8,27 @@ export function table(header, rows, textColumns = 1) {
   return [header, rule, ...rows].map((row) => `| ${row.map(pad).join(' | ')} |`).join('\n')
 }
 
+/** A column for each tool, and one for sfa's ratio to each of the others. */
+export function comparison(names) {
+  const rivals = names.includes('sfa') ? names.filter((name) => name !== 'sfa') : []
+  return {
+    columns: [...names, ...rivals.map((name) => `sfa / ${name}`)],
+    cells: (figureOf, format) => [
+      ...names.map((name) => format(figureOf(name))),
+      ...rivals.map((name) => (figureOf('sfa') / figureOf(name)).toFixed(2)),
+    ],
+  }
+}
+
+/** Compares the tools by one `field` of each step of each `{workload, byTool}`. */
+export function stepTable(results, steps, field, format) {
+  const {columns, cells} = comparison(Object.keys(results[0].byTool))
+  const rows = results.flatMap(({workload, byTool}) =>
+    steps.map((step) => [workload, step, ...cells((name) => byTool[name][step][field], format)]),
+  )
+  return table(['Workload', 'Step', ...columns], rows, 2)
+}
+
 export const section = (title, body) => `### ${title}\n\n${body}\n`
 
 /** A target has a `goal`, and if the tools that it needs were run, what was `measured` and whether it is `met`. */

@@ -3,10 +3,10 @@ import {mkdirSync} from 'node:fs'
 import {join} from 'node:path'
 import {fileURLToPath} from 'node:url'
 
-const SFA = [process.execPath, fileURLToPath(new URL('../../dist/sfa.js', import.meta.url))]
+export const SFA = [process.execPath, fileURLToPath(new URL('../../dist/sfa.js', import.meta.url))]
 
 const shell = (script, ...args) => ['bash', '-o', 'pipefail', '-c', script, 'bash', ...args]
-const restic = ({store, cache}, ...args) => ['restic', '--quiet', '--repo', store, '--cache-dir', cache, ...args]
+export const restic = ({store, cache}, ...args) => ['restic', '--quiet', '--repo', store, '--cache-dir', cache, ...args]
 const archive = ({store}, version) => join(store, `${version}.tar.zst`)
 
 /**

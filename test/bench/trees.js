@@ -9,7 +9,7 @@ function entriesOf(root) {
   return paths.map((path) => ({path, stats: lstatSync(join(root, path))}))
 }
 
-const filesOf = (root) => entriesOf(root).filter(({stats}) => stats.isFile())
+export const filesOf = (root) => entriesOf(root).filter(({stats}) => stats.isFile())
 
 export function totalsOf(root) {
   const files = filesOf(root)

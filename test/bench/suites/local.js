@@ -1,7 +1,7 @@
 import {rmSync} from 'node:fs'
 import {join} from 'node:path'
-import {alternate, measure, median} from '../measure.js'
-import {megabytes, section, table} from '../report.js'
+import {alternate, measure, median, summariseSteps} from '../measure.js'
+import {comparison, megabytes, section, stepTable, table} from '../report.js'
 import {makePlace} from '../tools.js'
 import {requireIdentical, totalsOf, warm} from '../trees.js'
 
@@ -44,29 +44,14 @@ function runOnce({init, push, pull, env}, {versions}, place) {
 }
 
 function summarise(samples) {
-  const ofStep = (step) => ({
-    seconds: median(samples.map((sample) => sample[step].seconds)),
-    memory: Math.max(...samples.map((sample) => sample[step].memory)),
-  })
-  const steps = Object.fromEntries(STEPS.map((step) => [step, ofStep(step)]))
-  return {...steps, size: median(samples.map(({size}) => size))}
+  return {...summariseSteps(samples, STEPS), size: median(samples.map(({size}) => size))}
 }
 
 function tables(results, names) {
-  const rivals = names.includes('sfa') ? names.filter((name) => name !== 'sfa') : []
-  const columns = [...names, ...rivals.map((name) => `sfa / ${name}`)]
-  const compare = (figureOf, format) => [
-    ...names.map((name) => format(figureOf(name))),
-    ...rivals.map((name) => (figureOf('sfa') / figureOf(name)).toFixed(2)),
-  ]
-  const byStep = (field, format) => {
-    const rows = results.flatMap(({workload, byTool}) =>
-      STEPS.map((step) => [workload, step, ...compare((name) => byTool[name][step][field], format)]),
-    )
-    return table(['Workload', 'Step', ...columns], rows, 2)
-  }
+  const {columns, cells} = comparison(names)
+  const byStep = (field, format) => stepTable(results, STEPS, field, format)
   const times = byStep('seconds', (seconds) => seconds.toFixed(2))
-  const sizes = results.map(({workload, byTool}) => [workload, ...compare((name) => byTool[name].size, megabytes)])
+  const sizes = results.map(({workload, byTool}) => [workload, ...cells((name) => byTool[name].size, megabytes)])
   return [
     section('Median time, in seconds', times),
     section('Peak memory, in MB', byStep('memory', megabytes)),
