@@ -9,6 +9,7 @@ import {suite} from '../support/suite.js'
 import {fails} from '../support/workspace.js'
 
 const test = suite('what comes back')
+const noMake = spawnSync('make', ['--version']).error && '`make` is not on PATH'
 
 test('the same bytes at several modes are stored once, and each mode comes back under any umask', async (t) => {
   const w = await storeWorkspace(t)
@@ -92,22 +93,26 @@ test('restored files are independent, even when they were hard links', async (t)
   await w.assertRestores('d', source)
 })
 
-test('with mtimes, make finds an output up to date, though it is newer by only a millisecond', async (t) => {
-  const w = await storeWorkspace(t)
-  const source = w.tree('d', {Makefile: 'a.out: z.c\n\tfalse\n', 'a.out': 'output', 'z.c': 'source', 'sub/x': ''})
-  const times = {'z.c': 1e9 + 0.001, 'a.out': 1e9 + 0.002, sub: 1.1e9}
-  for (const [name, time] of Object.entries(times)) utimesSync(join(source, name), time, time)
-  await push(w.store, source)
-  // The second destination has identical files already, with their times the wrong way round.
-  utimesSync(join(w.tree('stale', {'a.out': 'output', 'z.c': 'source'}), 'a.out'), 5, 5)
-  for (const out of ['fresh', 'stale']) {
-    await pull(w.store, 'd', w.path(out), {mtimes: true})
-    assert.is(spawnSync('make', ['-q'], {cwd: w.path(out)}).status, 0, out)
-    assert.is(statSync(w.path(out, 'sub')).mtimeMs, 1.1e12)
-  }
-  await pull(w.store, 'd', w.path('plain'))
-  assert.ok(statSync(w.path('plain/z.c')).mtimeMs > Date.now() - HOUR)
-})
+test(
+  'with mtimes, make finds an output up to date, though it is newer by only a millisecond',
+  async (t) => {
+    const w = await storeWorkspace(t)
+    const source = w.tree('d', {Makefile: 'a.out: z.c\n\tfalse\n', 'a.out': 'output', 'z.c': 'source', 'sub/x': ''})
+    const times = {'z.c': 1e9 + 0.001, 'a.out': 1e9 + 0.002, sub: 1.1e9}
+    for (const [name, time] of Object.entries(times)) utimesSync(join(source, name), time, time)
+    await push(w.store, source)
+    // The second destination has identical files already, with their times the wrong way round.
+    utimesSync(join(w.tree('stale', {'a.out': 'output', 'z.c': 'source'}), 'a.out'), 5, 5)
+    for (const out of ['fresh', 'stale']) {
+      await pull(w.store, 'd', w.path(out), {mtimes: true})
+      assert.is(spawnSync('make', ['-q'], {cwd: w.path(out)}).status, 0, out)
+      assert.is(statSync(w.path(out, 'sub')).mtimeMs, 1.1e12)
+    }
+    await pull(w.store, 'd', w.path('plain'))
+    assert.ok(statSync(w.path('plain/z.c')).mtimeMs > Date.now() - HOUR)
+  },
+  {skip: noMake},
+)
 
 test('times and the umask do not change a digest, but the executable bit does', async (t) => {
   const w = await storeWorkspace(t)
