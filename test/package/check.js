@@ -1,10 +1,12 @@
 // Installs sfa outside the checkout in each way that the README gives, and uses it there. It needs the npm registry, so
 // it is no part of `npm test`.
-import {execFileSync} from 'node:child_process'
+import {execFileSync, spawn} from 'node:child_process'
 import {randomBytes} from 'node:crypto'
+import {once} from 'node:events'
 import {copyFileSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync} from 'node:fs'
 import {tmpdir} from 'node:os'
 import {join} from 'node:path'
+import {createInterface} from 'node:readline'
 import {pathToFileURL} from 'node:url'
 import * as assert from 'uvu/assert'
 import {requireIdentical} from '../bench/trees.js'
@@ -26,9 +28,11 @@ const inherited = Object.entries(process.env).filter(([name]) => !/^(SFA_|npm_co
 const PATH = process.env.PATH.split(':').filter((directory) => !directory.endsWith('node_modules/.bin'))
 const env = {...Object.fromEntries(inherited), PATH: PATH.join(':')}
 
-function run(cwd, command, ...args) {
+const run = (cwd, command, ...args) => runWith({}, cwd, command, ...args)
+
+function runWith(variables, cwd, command, ...args) {
   try {
-    return execFileSync(command, args, {cwd, env, encoding: 'utf8', stdio: 'pipe', ...SLOW})
+    return execFileSync(command, args, {cwd, env: {...env, ...variables}, encoding: 'utf8', stdio: 'pipe', ...SLOW})
   } catch (error) {
     throw new Error(`${error.message}\n${error.stdout}`, {cause: error})
   }
@@ -58,6 +62,32 @@ function useCommand(project, bin) {
   assert.match(run(project, join(project, bin), 'retention', 'set', '--help'), '--keep-last')
 }
 
+/** The pull has a store of its own, so what it restores has come from the remote. */
+function useRemote(project, bin, label, variables) {
+  const sfa = (...args) => runWith({...variables, no_proxy: '127.0.0.1'}, project, join(project, bin), ...args)
+  const id = sfa('push', 'sample', '--store', `${label}-sender`).trim()
+  sfa('pull', id, `from-${label}`, '--store', `${label}-receiver`)
+  requireIdentical(join(project, 'sample'), join(project, `from-${label}`))
+}
+
+async function useRemotes(project, bin) {
+  useRemote(project, bin, 'directory', {SFA_REMOTE: './remote'})
+
+  const sfa = join(project, bin)
+  const token = run(project, sfa, 'token', 'create', '--root', 'served', '--read', '**', '--write', 'sample').trim()
+  const options = {cwd: project, env, stdio: ['ignore', 'pipe', 'inherit']}
+  const server = spawn(sfa, ['serve', '--root', 'served', '--listen', '127.0.0.1:0'], options)
+  const exited = once(server, 'exit')
+  try {
+    const [line] = await Promise.race([once(createInterface(server.stdout), 'line'), exited])
+    assert.match(String(line), 'Listening on ')
+    useRemote(project, bin, 'server', {SFA_REMOTE: line.split(' ').at(-1), SFA_TOKEN: token})
+  } finally {
+    server.kill()
+  }
+  assert.equal(await exited, [0, null])
+}
+
 /** Without skipLibCheck, every declaration file that the library reaches is checked too. */
 function useLibrary(project) {
   copyFileSync(join(import.meta.dirname, 'consumer.mts'), join(project, 'consumer.mts'))
@@ -68,18 +98,20 @@ function useLibrary(project) {
   requireIdentical(join(project, 'sample'), join(project, 'from-library'))
 }
 
-function inProject(install) {
+async function inProject(install) {
   const project = makeProject()
   run(project, 'npm', 'install', ...install, `@types/node@${devDependencies['@types/node']}`)
   useCommand(project, 'node_modules/.bin/sfa')
+  await useRemotes(project, 'node_modules/.bin/sfa')
   useLibrary(project)
   return project
 }
 
-function globally(install) {
+async function globally(install) {
   const project = makeProject()
   run(project, 'npm', 'install', '--global', '--prefix', join(project, 'prefix'), ...install)
   useCommand(project, 'prefix/bin/sfa')
+  await useRemotes(project, 'prefix/bin/sfa')
 }
 
 const test = suite('package')
@@ -93,8 +125,8 @@ test('the lock file names no registry, so it installs from any', () => {
   )
 })
 
-slowTest('the tarball works in a project without install scripts, and holds only the product', () => {
-  const installed = join(inProject(['--ignore-scripts', tarball()]), 'node_modules/sfa')
+slowTest('the tarball works in a project without install scripts, and holds only the product', async () => {
+  const installed = join(await inProject(['--ignore-scripts', tarball()]), 'node_modules/sfa')
   assert.equal(readdirSync(installed).sort(), ['README.md', 'dist', 'docs', 'package.json'])
   for (const path of readdirSync(installed, {recursive: true}).filter((path) => path.endsWith('.d.ts'))) {
     assert.not.match(readFileSync(join(installed, path), 'utf8'), '@internal', path)
