@@ -16,6 +16,8 @@ export async function s3({workloads, tools: chosen, runs, scratch}) {
   for (const workload of workloads.filter(({name}) => name !== 'series')) {
     const samples = new Map(tools.map((tool) => [tool, []]))
     const takeTurns = async ({endpoint, freshUrl}) => {
+      // A new SeaweedFS can take many seconds over its first push, which is no cost of the tool that comes first.
+      for (const tool of tools) runOnce(tool, {root: import.meta.dirname}, {endpoint, url: freshUrl()}, scratch)
       await warm(workload.root)
       for (const [tool, round] of alternate(tools, runs)) {
         console.error(`${workload.name} on S3: ${tool.name}, run ${round + 1} of ${runs}`)
