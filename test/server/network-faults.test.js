@@ -25,7 +25,7 @@ for (const [what, stall] of [
   const options = stall ? {idleTimeout: 1500} : {}
 
   test(`a download goes on from where a reply ${what}`, async (t) => {
-    const w = await behindProxy(t, {'objects/read': cutAfter(4 * MiB, {stall})}, options)
+    const w = await behindProxy(t, {'objects/read': cutAfter(4 * MiB, {stall})}, {...options, retries: 4})
     const content = noise(6 * MiB)
     await put(w.served, 'a', content)
     const {downloadedBytes} = await pull(w.remote, 'a', w.path('out'))

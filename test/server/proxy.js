@@ -12,7 +12,8 @@ export async function listen(t, handle) {
 
 /**
  * Stands before the server at `target`, and forwards to nothing else. `faults` maps a route to a function that answers
- * in its stead, given the response, `forward` for the server's own reply, `pass` to hand that on, and the route's count.
+ * in its stead. It gets the response, the route's count, `open` for the server's own reply as a stream, `forward` for
+ * it whole, and `pass` to hand it on.
  */
 export async function faultyProxy(t, target, faults = {}) {
   const requests = []
@@ -25,16 +26,17 @@ export async function faultyProxy(t, target, faults = {}) {
     const nth = count(route)
     const handle = async () => {
       const body = await buffer(request)
+      const sent = {authorization: headers.authorization, connection: 'close'}
+      const open = () => fetch(target + pathname, {method, body, headers: sent})
       const forward = async () => {
-        const sent = {authorization: headers.authorization, connection: 'close'}
-        const reply = await fetch(target + pathname, {method, body, headers: sent})
+        const reply = await open()
         return {status: reply.status, body: Buffer.from(await reply.arrayBuffer())}
       }
       const pass = async () => {
         const reply = await forward()
         response.writeHead(reply.status).end(reply.body)
       }
-      await (faults[route] ?? faults.all ?? pass)({response, headers, forward, pass, nth})
+      await (faults[route] ?? faults.all ?? pass)({response, headers, open, forward, pass, nth})
     }
     handle().catch(() => response.destroy())
   })
@@ -43,10 +45,16 @@ export async function faultyProxy(t, target, faults = {}) {
 
 /** Sends the start of the reply. Then it closes the connection, or with `stall` keeps it open in silence. */
 export function cutAfter(bytes, {stall = false} = {}) {
-  return async ({response, forward}) => {
-    const {status, body} = await forward()
-    if (body.length <= bytes) return response.writeHead(status).end(body)
-    response.writeHead(status).write(body.subarray(0, bytes), () => stall || response.socket?.end())
+  return async ({response, open}) => {
+    const {status, body} = await open()
+    response.writeHead(status)
+    let left = bytes
+    for await (const piece of body) {
+      if (piece.length > left) return response.write(piece.subarray(0, left), () => stall || response.socket?.end())
+      left -= piece.length
+      response.write(piece)
+    }
+    response.end()
   }
 }
 
