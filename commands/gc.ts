@@ -11,6 +11,7 @@ const REMOVED = {
 }
 const KEPT = {
   pinned: 'it is pinned',
+  task: 'an open task holds it',
   unpublished: 'it has yet to be published',
   ttl: 'its ttl has not passed',
   'keep-last': 'within --keep-last',

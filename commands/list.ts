@@ -28,6 +28,8 @@ export default class List extends SfaCommand {
     const rows = result.artifacts.map(row)
     const header = ['VERSION', 'ID', 'FILES', 'SIZE', 'CREATED', 'KEPT']
     await this.report(flags, result, () => (rows.length > 0 ? table([header, ...rows], [2, 3]) : []))
+    const below = rows.length === 0 && args.glob !== undefined && !args.glob.includes('*') && !flags.json
+    if (below) await printNotes(`No name matches. For the names below it, give '${args.glob!.replace(/\/$/, '')}/**'.`)
     if (result.next && !flags.json) await printNotes(`For more, add --after ${result.next}`)
   }
 }

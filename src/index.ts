@@ -1,10 +1,8 @@
 import * as reading from './artifacts/cat.js'
 import * as copying from './artifacts/copy.js'
-import {createBundle as bundleArtifacts} from './artifacts/create-bundle.js'
 import {diff as diffArtifacts} from './artifacts/diff.js'
 import {exportTar as exportArtifact} from './artifacts/export.js'
 import {gc as collectGarbage} from './artifacts/gc.js'
-import * as unbundling from './artifacts/import-bundle.js'
 import {list as listArtifacts} from './artifacts/list.js'
 import {merge as mergeArtifacts} from './artifacts/merge.js'
 import * as pinning from './artifacts/pin.js'
@@ -17,6 +15,7 @@ import * as rules from './artifacts/rules.js'
 import {show as showArtifact} from './artifacts/show.js'
 import {stats as countArtifacts} from './artifacts/stats.js'
 import {verify as verifyArtifacts} from './artifacts/verify.js'
+import type {LimitOptions} from './files/limits.js'
 import {toSfaError} from './format/error.js'
 import * as names from './remote/names.js'
 import {openRemote as connect} from './remote/open.js'
@@ -24,10 +23,20 @@ import type {Control} from './repository/control.js'
 import type {Repository} from './repository/repository.js'
 import {serve as serveStore} from './server/serve.js'
 import * as tokens from './server/tokens.js'
+import * as keys from './signing/keys.js'
+import * as trust from './signing/trust.js'
+import {listTrust as listTrustedKeys, type TrustOptions} from './signing/verifier.js'
 import {Store, type StoreOptions} from './store/store.js'
+import * as bundles from './tasks/bundles.js'
+import * as handOff from './tasks/hand-off.js'
+import {resume as resumeTask} from './tasks/resume.js'
+import {run as runCommand} from './tasks/run.js'
+import * as saving from './tasks/save.js'
+import * as showing from './tasks/show.js'
+import {retry as retryPublishing} from './tasks/undelivered.js'
 
 export {type ErrorCode, SfaError} from './format/error.js'
-export type {Control, Repository, StoreOptions}
+export type {Control, Repository, StoreOptions, TrustOptions}
 export type {Progress} from './repository/control.js'
 export type {DownloadOptions, DownloadResult} from './artifacts/cat.js'
 export type {Artifact} from './artifacts/describe.js'
@@ -45,13 +54,22 @@ export type {ShowOptions, ShowResult} from './artifacts/show.js'
 export type {Stats} from './artifacts/stats.js'
 export type {VerifyOptions, VerifyResult} from './artifacts/verify.js'
 export type {CopyOptions, CopyResult} from './artifacts/copy.js'
-export type {BundleSummary, CreateBundleOptions} from './artifacts/create-bundle.js'
+export type {BundleSummary} from './artifacts/create-bundle.js'
 export type {ImportResult, VerifyBundleResult} from './artifacts/import-bundle.js'
 export type {MergeOptions, MergeResult} from './artifacts/merge.js'
 export type {RetryOptions, RetryResult} from './artifacts/publish.js'
 export type {RemoteOptions} from './remote/open.js'
 export type {RunningServer, ServeOptions} from './server/serve.js'
 export type {Token, TokenOptions} from './server/tokens.js'
+export type {KeyInfo} from './signing/keys.js'
+export type {TrustedKey} from './signing/trust.js'
+export type {BundleOptions} from './tasks/bundles.js'
+export type {RunOptions} from './tasks/declaration.js'
+export type {CheckpointInfo} from './tasks/describe.js'
+export type {HandOffOptions} from './tasks/hand-off.js'
+export type {RunReport} from './tasks/report.js'
+export type {ResumeOptions, ResumeResult} from './tasks/resume.js'
+export type {SaveOptions} from './tasks/save.js'
 
 /** Makes whatever goes wrong in an operation an SfaError. */
 function named<Input extends unknown[], Output>(
@@ -131,7 +149,7 @@ export const reindex = operation(reindexStore)
 /** Copies an artifact from the store to a remote. If that fails, it stays `unpublished`, safe from gc. */
 export const publish = operation(publishing.publish)
 /** Finishes the publications that failed, without sending again what has arrived. */
-export const retry = operation(publishing.retry)
+export const retry = operation(retryPublishing)
 /** Copies an artifact from a remote into the store, verified. */
 export const fetchArtifact = operation(copying.fetchArtifact)
 /** Copies an artifact between any two repositories. It keeps its id, and gets no ttl unless one is given. */
@@ -140,11 +158,13 @@ export const copy = operation(copying.copy)
 export const merge = operation(mergeArtifacts)
 
 /** Writes artifacts to a single file. */
-export const createBundle = operation(bundleArtifacts)
+export const createBundle = operation(bundles.createBundle)
 /** Checks a bundle, with no store or network. Damage is reported in the result, not thrown. */
-export const verifyBundle = named(unbundling.verifyBundle)
+export const verifyBundle = named(bundles.verifyBundle)
 /** Adds all of a bundle's artifacts, or none. Repeating it changes nothing. */
-export const importBundle = operation(unbundling.importBundle)
+export const importBundle = operation((repository, path: string, options?: Control & LimitOptions & TrustOptions) =>
+  bundles.importBundle(repository, path, options),
+)
 
 /** Gives a remote a name, in the user's configuration. */
 export const addRemote = named(names.addRemote)
@@ -157,3 +177,31 @@ export const serve = named(serveStore)
 export const createToken = operation(tokens.createToken)
 export const listTokens = operation(tokens.listTokens)
 export const revokeToken = operation(tokens.revokeToken)
+
+/** Makes an Ed25519 key, readable by its owner alone. */
+export const generateKey = named(keys.generateKey)
+/** The public half of the signing key. */
+export const showKey = named(keys.showKey)
+/** Trusts a public key's checkpoints, for all tasks or for some. */
+export const addTrust = named(trust.addTrust)
+export const revokeTrust = named(trust.revokeTrust)
+export const listTrust = named(listTrustedKeys)
+
+/** Signs a task's next checkpoint. It is `conflict` if another writer does so first. */
+export const saveCheckpoint = operation(saving.saveCheckpoint)
+/** Ends a task's hold on its artifacts. Its history stays. */
+export const closeTask = operation(saving.closeTask)
+export const showCheckpoint = operation(showing.showCheckpoint)
+export const logCheckpoints = operation(showing.logCheckpoints)
+/** Writes the latest checkpoint as a bare DSSE envelope. */
+export const exportCheckpoint = operation(showing.exportCheckpoint)
+/** Verifies an exported checkpoint against this machine's trust. */
+export const verifyCheckpointFile = named(showing.verifyCheckpointFile)
+/** Checks a task's signature and identity, and restores its saved worktree and outputs. */
+export const resume = operation(resumeTask)
+/** Carries a task in a Git remote, under `refs/sfa/tasks/`. */
+export const pushCheckpoint = operation(handOff.pushCheckpoint)
+export const fetchCheckpoint = operation(handOff.fetchCheckpoint)
+
+/** Runs a command at most once, keeps its outputs and signs a checkpoint. A refusal is reported, not thrown. */
+export const run = operation(runCommand)

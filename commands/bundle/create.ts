@@ -1,7 +1,7 @@
 import {Args} from '@oclif/core'
 import {SfaCommand} from '../../src/cli/command.js'
-import {outputFlag, REF, repeatedFlag, switchFlag} from '../../src/cli/flags.js'
-import {bundleLines} from '../../src/cli/text.js'
+import {outputFlag, REF, repeatedFlag, switchFlag, textFlag} from '../../src/cli/flags.js'
+import {bundleLines, taskLines} from '../../src/cli/text.js'
 import {formatSize} from '../../src/format/units.js'
 import {createBundle} from '../../src/index.js'
 
@@ -15,6 +15,7 @@ export default class BundleCreate extends SfaCommand {
   static override flags = {
     output: outputFlag('The file to create.'),
     base: repeatedFlag('REF', 'Leave out what this artifact holds; the receiver must have it. Repeatable.'),
+    task: textFlag('TASK', "Also bring this task's checkpoints and artifacts."),
     overwrite: switchFlag('Replace FILE if it exists.'),
   }
 
@@ -25,6 +26,7 @@ export default class BundleCreate extends SfaCommand {
     )
     await this.report(flags, result, () => [
       ...bundleLines(result),
+      ...taskLines('holds', result),
       `Wrote ${flags.output}: ${formatSize(result.bytes)}`,
     ])
   }

@@ -1,6 +1,6 @@
 import {SfaCommand} from '../../src/cli/command.js'
 import {limitFlags, requiredArg} from '../../src/cli/flags.js'
-import {versionLabel} from '../../src/cli/text.js'
+import {taskLines, versionLabel} from '../../src/cli/text.js'
 import {importBundle} from '../../src/index.js'
 
 export default class BundleImport extends SfaCommand {
@@ -14,8 +14,9 @@ export default class BundleImport extends SfaCommand {
   async run(): Promise<void> {
     const {args, flags} = await this.parse(BundleImport)
     const result = await this.perform(flags, (repository, options) => importBundle(repository, args.file, options))
-    await this.report(flags, result, () =>
-      result.artifacts.map((each) => `${each.added ? 'Imported' : 'Already had'} ${versionLabel(each)}`),
-    )
+    await this.report(flags, result, () => [
+      ...result.artifacts.map((each) => `${each.added ? 'Imported' : 'Already had'} ${versionLabel(each)}`),
+      ...taskLines('Received', result),
+    ])
   }
 }

@@ -1,11 +1,10 @@
 import {lstatSync} from 'node:fs'
 import {checkout} from '../files/checkout.js'
 import {type LimitOptions, Limits} from '../files/limits.js'
-import {onDisk} from '../files/paths.js'
-import {alreadyExists, resolveDestination} from '../files/place.js'
+import {onDisk} from '../repository/paths.js'
+import {alreadyExists, requireFileName, resolveDestination} from '../files/place.js'
 import {type ThreadOptions, Threads} from '../files/threads.js'
 import {PrivatePaths} from '../files/withheld.js'
-import {SfaError} from '../format/error.js'
 import {type Control, Meter} from '../repository/control.js'
 import {streamObjects} from '../repository/read-objects.js'
 import type {Repository} from '../repository/repository.js'
@@ -38,7 +37,7 @@ export async function download(
   output: string,
   options: DownloadOptions = {},
 ): Promise<DownloadResult> {
-  if (output.endsWith('/')) throw new SfaError('usage', `--output names a file, and ${output} is a directory`)
+  requireFileName(output)
   const threads = new Threads(options)
   const opened = await openRef(repository, parseRef(ref))
   requireFile(opened)

@@ -8,7 +8,7 @@ import {restarting, updateRefs} from '../repository/update-refs.js'
 import {type AddedVersion, checkVersionOptions, planVersion, type VersionOptions} from './add-version.js'
 import {basesFor} from './bases.js'
 import {type Added, describeAdded, downloaded, remainingTtl} from './describe.js'
-import {listEntries, openVersion} from './listing.js'
+import {checkListing, listEntries, openVersion} from './listing.js'
 import {reread} from './reread.js'
 import {parseWholeRef, resolve} from './resolve.js'
 import {parseVersion, type Version} from './versions.js'
@@ -83,7 +83,7 @@ export async function copyVersion(
   const send = async (bases: LiveRef[], resume: boolean | undefined): Promise<AddedVersion> => {
     const opened = await openVersion(from, version)
     const trusted = from.kind === 'store'
-    if (!trusted) await listEntries(opened, new Limits(options))
+    if (!trusted) await checkListing(opened, new Limits(options))
     const source = trusted ? opened.objects : undefined
     const transaction = await to.begin({...options, bases, source, subject: version.id, resume})
     try {

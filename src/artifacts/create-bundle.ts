@@ -25,22 +25,27 @@ export interface BundleSummary {
   bytes: number
 }
 
+/** `extra` is one more ref to carry, and the ref through which its objects are read. */
 export async function createBundle(
   repository: Repository,
   refs: readonly string[],
   output: string,
-  options: CreateBundleOptions = {},
+  options: CreateBundleOptions,
+  extra?: {from: LiveRef; carried: LiveRef},
 ): Promise<BundleSummary> {
-  if (refs.length === 0) throw new SfaError('usage', 'A bundle needs at least one REF')
+  if (refs.length === 0 && !extra) throw new SfaError('usage', 'A bundle needs at least one REF, or --task')
   const find = async (given: readonly string[]): Promise<Version[]> => {
     const versions = await Promise.all(given.map((ref) => resolve(repository, parseWholeRef(ref))))
     return [...new Map(versions.map((version) => [version.id, version])).values()]
   }
   const [versions, bases] = [await find(refs), await find(options.base ?? [])]
   const contents = {
-    objects: await repository.objects([...versions, ...bases].map(({ref}) => ref)),
+    objects: await repository.objects([...[...versions, ...bases].map(({ref}) => ref), ...(extra ? [extra.from] : [])]),
     trusted: repository.kind === 'store',
-    refs: await Promise.all(versions.map((version) => bundledRef(repository, version))),
+    refs: [
+      ...(await Promise.all(versions.map((version) => bundledRef(repository, version)))),
+      ...(extra ? [extra.carried] : []),
+    ],
     bases: bases.map(({ref}) => ref),
   }
   const privatePaths = new PrivatePaths(repository.privatePaths)

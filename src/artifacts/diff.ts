@@ -1,6 +1,6 @@
 import type {Entry} from '../files/entry.js'
 import {type LimitOptions, Limits} from '../files/limits.js'
-import {type ReportedPath, reportPath} from '../files/paths.js'
+import {type ReportedPath, reportPath} from '../repository/paths.js'
 import type {RawPath} from '../format/tree.js'
 import {type Control, throwIfAborted} from '../repository/control.js'
 import type {Repository} from '../repository/repository.js'

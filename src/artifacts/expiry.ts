@@ -1,9 +1,10 @@
-import {Glob} from '../files/glob.js'
+import {Glob} from '../format/glob.js'
 import {hasExpired} from './describe.js'
 import type {RetentionRule} from './rules.js'
 import {isUnpublished, type Version} from './versions.js'
 
-export type KeepReason = 'pinned' | 'unpublished' | 'ttl' | 'keep-last' | 'keep-for' | 'no-rule'
+export type Protection = 'pinned' | 'task' | 'unpublished'
+export type KeepReason = Protection | 'ttl' | 'keep-last' | 'keep-for' | 'no-rule'
 export type RemoveReason = 'ttl' | 'policy' | 'max-size'
 
 export type Verdict =
@@ -27,14 +28,14 @@ export class Expiry {
   }
 
   /** Judges all the versions of one name. */
-  judge(name: string, versions: readonly Version[], pinned: ReadonlySet<string>): Verdict[] {
+  judge(name: string, versions: readonly Version[], protections: ReadonlyMap<string, Protection>): Verdict[] {
     const rules = this.#rules.filter(({pattern}) => pattern.matches(name))
     for (const {glob} of rules) this.#unmatched.delete(glob)
     let rank = 0
     return versions
       .toSorted((a, b) => b.version - a.version)
       .map((version): Verdict => {
-        const protection = pinned.has(version.id) ? 'pinned' : isUnpublished(version) ? 'unpublished' : undefined
+        const protection = protections.get(version.id) ?? (isUnpublished(version) ? 'unpublished' : undefined)
         // A version that goes by its ttl takes none of the places that --keep-last has.
         if (!protection && hasExpired(version, this.#now)) return {version, keep: false, reason: 'ttl'}
         rank++

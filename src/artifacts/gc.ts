@@ -6,7 +6,8 @@ import type {Repository} from '../repository/repository.js'
 import {updateRefs} from '../repository/update-refs.js'
 import {identify, type VersionId} from './describe.js'
 import {chooseEvictions} from './eviction.js'
-import {Expiry, type KeepReason, type RemoveReason, type Verdict} from './expiry.js'
+import {Expiry, type KeepReason, type Protection, type RemoveReason, type Verdict} from './expiry.js'
+import {artifactsHeldBy, TASKS} from './holds.js'
 import {PINS} from './pins.js'
 import {readRules, warnUnmatched} from './rules.js'
 import {changeVersion, isUnpublished, listVersions, parseVersion, type Version} from './versions.js'
@@ -80,16 +81,20 @@ async function judgeAll(repository: Repository, options: GcOptions): Promise<Ver
     await meter.advance(1)
   }
   const pins = await toArray(repository.listRefs(PINS))
-  const pinned = new Set(pins.map((ref) => parseVersion(ref).id))
+  const tasks = await toArray(repository.listRefs(TASKS))
+  const protections = new Map<string, Protection>([
+    ...tasks.flatMap(artifactsHeldBy).map((id) => [id, 'task'] as const),
+    ...pins.map((ref) => [parseVersion(ref).id, 'pinned'] as const),
+  ])
 
   const expiry = new Expiry((await readRules(repository)).rules, Date.now())
-  const verdicts = [...names].reverse().flatMap(([name, versions]) => expiry.judge(name, versions, pinned))
+  const verdicts = [...names].reverse().flatMap(([name, versions]) => expiry.judge(name, versions, protections))
   for (const glob of expiry.unmatched) warnUnmatched(glob, options)
   if (options.maxSize === undefined) return verdicts
 
-  const kept = verdicts.filter(({keep, reason}) => keep && reason !== 'pinned').map(({version}) => version)
+  const kept = verdicts.filter(({keep, version}) => keep && !protections.has(version.id)).map(({version}) => version)
   const evictable = kept.filter((version) => !isUnpublished(version))
-  const protectedRefs = [...pins, ...kept.filter(isUnpublished).map(({ref}) => ref)]
+  const protectedRefs = [...pins, ...tasks, ...kept.filter(isUnpublished).map(({ref}) => ref)]
   const evicted = await chooseEvictions(repository, {protectedRefs, evictable}, options.maxSize, options)
   return verdicts.map((verdict) =>
     evicted.has(verdict.version) ? {...verdict, keep: false, reason: 'max-size'} : verdict,

@@ -1,18 +1,20 @@
 import {type LimitOptions, Limits} from '../files/limits.js'
 import {corrupt, SfaError} from '../format/error.js'
+import {isLive} from '../format/ref.js'
+import type {Reference} from '../format/references.js'
 import {Bundle} from '../remote/bundle.js'
 import type {Control} from '../repository/control.js'
 import {Draft} from '../repository/draft.js'
 import {layered} from '../repository/layered.js'
 import {toArray} from '../repository/pipeline.js'
-import type {Repository} from '../repository/repository.js'
+import type {RefChange, RefReader, Repository} from '../repository/repository.js'
 import {copyObjects} from '../repository/transfer.js'
 import {type RefPlan, restarting, updateRefs} from '../repository/update-refs.js'
 import {planVersion} from './add-version.js'
 import {basesFor} from './bases.js'
 import type {BundleSummary} from './create-bundle.js'
 import {identify, type VersionId} from './describe.js'
-import {listEntries, openVersion} from './listing.js'
+import {checkListing, openVersion} from './listing.js'
 import {pinLabel, readPin} from './pins.js'
 import {verify, type VerifyResult} from './verify.js'
 import {labelOf, listVersions, readById, type Version} from './versions.js'
@@ -24,7 +26,10 @@ export interface ImportResult {
   artifacts: Array<VersionId & {added: boolean}>
 }
 
-async function withBundle<T>(path: string, use: (bundle: Bundle, versions: Version[]) => Promise<T>): Promise<T> {
+export async function withBundle<T>(
+  path: string,
+  use: (bundle: Bundle, versions: Version[]) => Promise<T>,
+): Promise<T> {
   const bundle = await Bundle.open(path)
   try {
     const versions = await toArray(listVersions(bundle))
@@ -39,49 +44,55 @@ async function withBundle<T>(path: string, use: (bundle: Bundle, versions: Versi
 }
 
 /** Of a bundle that requires others, every byte is checked, but only an import can tell that nothing is missing. */
-export function verifyBundle(path: string, control: Control = {}): Promise<VerifyBundleResult> {
-  return withBundle(path, async (bundle, versions) => {
-    const {requires} = bundle.manifest
-    const {damaged, faults} =
-      requires.length > 0 ? {damaged: [], faults: await bundle.inspect(control)} : await verify(bundle, control)
-    const {packBytes, overheadBytes} = await bundle.usage()
-    const ok = damaged.length + faults.length === 0
-    return {ok, artifacts: versions.map(identify), requires, bytes: packBytes + overheadBytes, damaged, faults}
-  })
+export async function verifyIn(
+  bundle: Bundle,
+  versions: readonly Version[],
+  control: Control,
+): Promise<VerifyBundleResult> {
+  const {requires} = bundle.manifest
+  const {damaged, faults} =
+    requires.length > 0 ? {damaged: [], faults: await bundle.inspect(control)} : await verify(bundle, control)
+  const {packBytes, overheadBytes} = await bundle.usage()
+  const ok = damaged.length + faults.length === 0
+  return {ok, artifacts: versions.map(identify), requires, bytes: packBytes + overheadBytes, damaged, faults}
+}
+
+/** A ref other than a version's that an import moves in the same commit. */
+export interface Cargo {
+  key: string
+  roots: Reference[]
+  plan(draft: RefReader, warn: (message: string) => void): Promise<RefChange[]>
 }
 
 /** Every object is received and verified before the first version is added. */
-export function importBundle(
+export function importFrom(
   repository: Repository,
-  path: string,
-  options: Control & LimitOptions = {},
+  bundle: Bundle,
+  versions: readonly Version[],
+  options: Control & LimitOptions,
+  cargo: readonly Cargo[],
 ): Promise<ImportResult> {
-  return withBundle(path, (bundle, versions) =>
-    restarting(async () => {
-      const required = (await findRequired(repository, bundle)).map(({ref}) => ref)
-      const objects = layered(await bundle.objects(), await repository.objects(required))
-      for (const version of versions)
-        await listEntries(await openVersion(bundle, version, '', objects), new Limits(options))
+  return restarting(async () => {
+    const required = (await findRequired(repository, bundle)).map(({ref}) => ref)
+    const objects = layered(await bundle.objects(), await repository.objects(required))
+    for (const version of versions)
+      await checkListing(await openVersion(bundle, version, '', objects), new Limits(options))
 
-      const names = new Set(versions.map(({record}) => record.name))
-      const latest = await Promise.all(Array.from(names, (name) => basesFor(repository, name)))
-      const transaction = await repository.begin({...options, bases: [...required, ...latest.flat()]})
-      try {
-        const roots = versions.flatMap(({ref}) => ref.content.roots)
-        await copyObjects(objects, roots, transaction, {...options, trusted: false, phase: 'importing'})
-        const {warnings, ...result} = await updateRefs(
-          repository,
-          options,
-          () => planImport(repository, versions),
-          transaction,
-        )
-        for (const warning of warnings) options.onWarning?.(warning)
-        return result
-      } finally {
-        await transaction.close()
-      }
-    }),
-  )
+    const names = new Set(versions.map(({record}) => record.name))
+    const latest = await Promise.all(Array.from(names, (name) => basesFor(repository, name)))
+    const plan = (): ReturnType<typeof planImport> => planImport(repository, versions, cargo)
+    const {bases = []} = await plan()
+    const transaction = await repository.begin({...options, bases: [...required, ...latest.flat(), ...bases]})
+    try {
+      const roots = [...versions.flatMap(({ref}) => ref.content.roots), ...cargo.flatMap((each) => each.roots)]
+      await copyObjects(objects, roots, transaction, {...options, trusted: false, phase: 'importing'})
+      const {warnings, ...result} = await updateRefs(repository, options, plan, transaction)
+      for (const warning of warnings) options.onWarning?.(warning)
+      return result
+    } finally {
+      await transaction.close()
+    }
+  })
 }
 
 async function findRequired(repository: Repository, {manifest, location}: Bundle): Promise<Version[]> {
@@ -101,6 +112,7 @@ async function findRequired(repository: Repository, {manifest, location}: Bundle
 async function planImport(
   repository: Repository,
   versions: readonly Version[],
+  cargo: readonly Cargo[],
 ): Promise<RefPlan<ImportResult & {warnings: string[]}>> {
   const draft = new Draft(repository)
   const result = {artifacts: [] as ImportResult['artifacts'], warnings: [] as string[]}
@@ -114,5 +126,12 @@ async function planImport(
       else if (target.id !== source.id) result.warnings.push(`The pin ${pin} stays at ${labelOf(target)}.`)
     }
   }
-  return {changes: draft.changes, result}
+  for (const each of cargo) draft.add(await each.plan(draft, (message) => result.warnings.push(message)))
+  // What the cargo names, and the repository had already, is reached through these.
+  const named = draft.changes.flatMap(({content}) => content?.roots.filter(({kind}) => kind === 'artifact') ?? [])
+  const holders = await Promise.all([
+    ...cargo.map(({key}) => repository.readRef(key)),
+    ...named.map(async ({id}) => (await readById(repository, id))?.ref),
+  ])
+  return {changes: draft.changes, bases: holders.filter(isLive), result}
 }

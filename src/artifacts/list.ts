@@ -1,4 +1,4 @@
-import {Glob} from '../files/glob.js'
+import {Glob} from '../format/glob.js'
 import {requireCount} from '../files/limits.js'
 import {SfaError} from '../format/error.js'
 import {type Control, Meter} from '../repository/control.js'

@@ -1,6 +1,6 @@
 import {type Entry, totalsOf} from '../files/entry.js'
 import type {Limits} from '../files/limits.js'
-import {joinRaw, lastSegment, toRaw, toText} from '../files/paths.js'
+import {joinRaw, lastSegment, toRaw, toText} from '../repository/paths.js'
 import {type Attributes, decodeAttributes} from '../format/attributes.js'
 import {corrupt, SfaError} from '../format/error.js'
 import type {ObjectId} from '../format/id.js'
@@ -95,6 +95,11 @@ export async function listEntries({version, objects, path, node, route}: Opened,
   const {files, bytes} = totalsOf(entries)
   if (path === '' && (files !== version.record.files || bytes !== version.record.bytes)) throw mismatch()
   return entries
+}
+
+/** Refuses an artifact from outside that could never be restored. */
+export async function checkListing(opened: Opened, limits: Limits): Promise<void> {
+  await linkTargets(opened.objects, await listEntries(opened, limits))
 }
 
 /** A level at a time, so that reading takes as many rounds as the tree is deep. */

@@ -1,5 +1,5 @@
 import type {Entry} from '../files/entry.js'
-import {joinRaw, lastSegment, toText} from '../files/paths.js'
+import {joinRaw, lastSegment, toText} from '../repository/paths.js'
 import {SfaError} from '../format/error.js'
 import type {RawPath} from '../format/tree.js'
 
@@ -17,12 +17,19 @@ interface Branch {
   children: Map<RawPath, Branch>
 }
 
-export function newDirectory(path: RawPath, mtime: number): Entry {
+function newDirectory(path: RawPath, mtime: number): Entry {
   return {path, type: 'directory', id: '', size: 0, mode: 0o755, mtime, descendants: 0}
 }
 
-/** Joins parts into one listing. Where they agree on content, the first part's permissions and time are kept. */
-export function mergeListings(parts: readonly Part[]): Entry[] {
+/** Puts a listing's entries inside `directory`, which may have several segments, or none. */
+export function nest(directory: RawPath, entries: readonly Entry[], mtime = Date.now()): Entry[] {
+  const segments = directory === '' ? [] : directory.split('/')
+  const parents = segments.map((_, i) => newDirectory(segments.slice(0, i + 1).join('/'), mtime))
+  return [...parents, ...entries.map((entry) => ({...entry, path: joinRaw(directory, entry.path)}))]
+}
+
+/** Joins parts into one listing. Where they agree on content, the first part's permissions and time are kept. With `laterWins`, they need not agree. */
+export function mergeListings(parts: readonly Part[], laterWins = false): Entry[] {
   const root: Branch = {entry: newDirectory('', Date.now()), label: '', children: new Map()}
   const directories = new Map([['', root]])
   const conflicts: Array<{path: string; sources: [string, string]}> = []
@@ -32,9 +39,11 @@ export function mergeListings(parts: readonly Part[]): Entry[] {
       // There is no parent if it was in conflict itself.
       const siblings = directories.get(entry.path.slice(0, Math.max(0, entry.path.length - name.length - 1)))?.children
       const other = siblings?.get(name)
-      if (other && (other.entry.type !== entry.type || (entry.type !== 'directory' && other.entry.id !== entry.id))) {
+      const differs =
+        other && (other.entry.type !== entry.type || (entry.type !== 'directory' && other.entry.id !== entry.id))
+      if (differs && !laterWins) {
         conflicts.push({path: toText(entry.path), sources: [other.label, label]})
-      } else if (siblings && !other) {
+      } else if (siblings && (!other || differs)) {
         const branch = {entry, label, children: entry.type === 'directory' ? new Map<RawPath, Branch>() : NO_CHILDREN}
         siblings.set(name, branch)
         if (entry.type === 'directory') directories.set(entry.path, branch)

@@ -1,6 +1,6 @@
-import {Glob, literalGlob} from '../files/glob.js'
+import {Glob, literalGlob} from '../format/glob.js'
 import {type LimitOptions, Limits, requireCount} from '../files/limits.js'
-import {joinRaw, lastSegment, toRaw} from '../files/paths.js'
+import {lastSegment, toRaw} from '../repository/paths.js'
 import {SfaError} from '../format/error.js'
 import type {Control} from '../repository/control.js'
 import type {Repository} from '../repository/repository.js'
@@ -8,7 +8,7 @@ import {restarting, updateRefs} from '../repository/update-refs.js'
 import {checkConditions, checkVersionOptions, planVersion, type VersionOptions} from './add-version.js'
 import {type Added, describeAdded, identify, type VersionId} from './describe.js'
 import {contentsOf, listEntries, openVersion} from './listing.js'
-import {mergeListings, newDirectory, type Part} from './merge-listings.js'
+import {mergeListings, nest, type Part} from './merge-listings.js'
 import {checkProvenance, type Provenance, writeRecord} from './record.js'
 import {parseWholeRef, requireName, resolve} from './resolve.js'
 import {labelOf, listVersions, type Version} from './versions.js'
@@ -100,13 +100,8 @@ async function latestMatching(repository: Repository, glob: Glob, except: string
 async function partOf(repository: Repository, source: Version, limits: Limits, {subdirs}: MergeOptions): Promise<Part> {
   const opened = await openVersion(repository, source)
   const listing = await listEntries(opened, limits)
-  const entries = contentsOf(opened, listing)
-  if (!subdirs) return {label: labelOf(source), entries}
-  const directory = newDirectory(toRaw(lastSegment(source.record.name)), listing[0]!.mtime)
-  return {
-    label: labelOf(source),
-    entries: [directory, ...entries.map((entry) => ({...entry, path: joinRaw(directory.path, entry.path)}))],
-  }
+  const directory = subdirs ? toRaw(lastSegment(source.record.name)) : ''
+  return {label: labelOf(source), entries: nest(directory, contentsOf(opened, listing), listing[0]!.mtime)}
 }
 
 /** What the sources' pushes left out, so that `pull --exact` spares it in the result too. */

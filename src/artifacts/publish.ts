@@ -10,7 +10,16 @@ import {checkVersionOptions} from './add-version.js'
 import {type CopyOptions, type CopyResult, copyVersion, type VersionCopyOptions} from './copy.js'
 import {remainingTtl} from './describe.js'
 import {parseWholeRef, resolve} from './resolve.js'
-import {changeVersion, isUnpublished, labelOf, listVersions, type Pending, readById, type Version} from './versions.js'
+import {
+  changeVersion,
+  isUnpublished,
+  labelOf,
+  parseVersion,
+  type Pending,
+  readById,
+  UNPUBLISHED,
+  type Version,
+} from './versions.js'
 
 export function pendingFor(
   remote: Repository,
@@ -100,7 +109,11 @@ export interface RetryResult {
 }
 
 /** Tries all, oldest first. If any fails, the first failure is thrown, with the outcomes of all in its details. */
-export async function retry(store: Repository, options: RetryOptions = {}): Promise<RetryResult> {
+export async function retry(
+  store: Repository,
+  options: RetryOptions,
+  onPublished: (note: unknown, result: CopyResult, remote: Repository) => Promise<void>,
+): Promise<RetryResult> {
   const published: RetryResult['published'] = []
   const failures: SfaError[] = []
   /** Later versions of a name wait for a remote that was unavailable, so that they stay the later ones. */
@@ -116,6 +129,7 @@ export async function retry(store: Repository, options: RetryOptions = {}): Prom
           resume: true,
         })
         published.push({...result, remote: remote.location})
+        await onPublished(pending.note, result, remote.during(options.signal))
       } catch (cause) {
         const error = toSfaError(cause)
         if (error.code === 'interrupted') throw error
@@ -136,6 +150,9 @@ export async function retry(store: Repository, options: RetryOptions = {}): Prom
 }
 
 async function unpublished(store: Repository, ref: string | undefined): Promise<Version[]> {
-  const versions = ref === undefined ? await toArray(listVersions(store)) : [await resolve(store, parseWholeRef(ref))]
+  const versions =
+    ref === undefined
+      ? (await toArray(store.findRefs(UNPUBLISHED))).map(parseVersion)
+      : [await resolve(store, parseWholeRef(ref))]
   return versions.filter(isUnpublished).sort((a, b) => Date.parse(a.addedAt) - Date.parse(b.addedAt))
 }

@@ -1,10 +1,10 @@
 import {lstatSync} from 'node:fs'
 import {dirname} from 'node:path'
-import {checkout} from '../files/checkout.js'
+import {BY_UMASK, checkout} from '../files/checkout.js'
 import {type Entry, totalsOf} from '../files/entry.js'
 import type {Scope} from '../files/extras.js'
 import {type LimitOptions, Limits} from '../files/limits.js'
-import {lastSegment, onDisk, toText} from '../files/paths.js'
+import {lastSegment, onDisk, toText} from '../repository/paths.js'
 import {resolveDestination} from '../files/place.js'
 import {type Plan, plan} from '../files/plan.js'
 import {Selection} from '../files/selection.js'
@@ -17,8 +17,6 @@ import type {Repository} from '../repository/repository.js'
 import {downloaded, identify, type VersionId} from './describe.js'
 import {listEntries, type Opened, openRef} from './listing.js'
 import {parseRef} from './resolve.js'
-
-const NEW_DIRECTORY_MODE = 0o755
 
 export interface PullOptions extends Control, LimitOptions, ThreadOptions {
   /** Replace what differs. */
@@ -53,14 +51,22 @@ export async function pull(
   destination: string,
   options: PullOptions = {},
 ): Promise<PullResult> {
-  const {exact = false, only = [], mtimes = false} = options
-  if (only.length > 0 && !exact) {
+  if (options.only?.length && !options.exact) {
     throw new SfaError('usage', '--only limits what --exact removes, so it needs --exact', {
       hint: 'To pull a part of an artifact, name it as REF:PATH.',
     })
   }
+  return pullOpened(repository, await openRef(repository, parseRef(ref)), destination, options)
+}
+
+export async function pullOpened(
+  repository: Repository,
+  opened: Opened,
+  destination: string,
+  options: PullOptions,
+): Promise<PullResult> {
+  const {exact = false, only = [], mtimes = false} = options
   const threads = new Threads(options)
-  const opened = await openRef(repository, parseRef(ref))
   const listing = await listEntries(opened, new Limits(options))
   const privatePaths = new PrivatePaths(repository.privatePaths)
   const {root, entries} = layOut(opened, listing, destination, privatePaths)
@@ -96,7 +102,7 @@ function layOut(
       hint: `To put the file inside it, write ${given}/.`,
     })
   }
-  const directory: Entry = {...top, type: 'directory', mode: NEW_DIRECTORY_MODE, descendants: 1}
+  const directory: Entry = {...top, type: 'directory', mode: BY_UMASK, descendants: 1}
   const file = {...top, path: inside ? opened.name : lastSegment(path)}
   return {root: inside ? path : dirname(path), entries: [directory, file]}
 }

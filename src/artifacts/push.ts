@@ -1,5 +1,8 @@
 import {type BudgetOptions, type LimitOptions, Limits} from '../files/limits.js'
-import {lastSegment, toText} from '../files/paths.js'
+import type {SourceIdentity} from '../format/checkpoint.js'
+import {literalGlob} from '../format/glob.js'
+import type {RawPath} from '../format/tree.js'
+import {lastSegment, toText} from '../repository/paths.js'
 import type {Skipped} from '../files/scan.js'
 import {type ThreadOptions, Threads} from '../files/threads.js'
 import {PrivatePaths} from '../files/withheld.js'
@@ -24,6 +27,10 @@ import {reread} from './reread.js'
 import {parseWholeRef, requireName} from './resolve.js'
 import {type Source, sourceOf, type SourceOptions} from './source.js'
 import type {Pending} from './versions.js'
+
+const RECORDED_PATHS = 32
+/** A pattern that matches nothing that a push stores. */
+const NOTHING = '.git'
 
 export interface PushOptions
   extends Control, SourceOptions, VersionOptions, Provenance, BudgetOptions, LimitOptions, ThreadOptions {
@@ -56,7 +63,33 @@ export async function push(
   from: string | AsyncIterable<Uint8Array>,
   options: PushOptions = {},
 ): Promise<PushResult> {
-  const source = sourceOf(from, options)
+  return pushSource(repository, sourceOf(from, options), options, {})
+}
+
+/** What a task adds to a push. */
+interface TaskContext {
+  source?: SourceIdentity
+  /** Kept with a publication until it has succeeded. */
+  note?: unknown
+}
+
+/** Pushes exactly `paths` of a directory. The record lists a few as its patterns, so that `pull --exact` spares the rest. */
+export async function pushPaths(
+  repository: Repository,
+  root: string,
+  {paths, ...context}: TaskContext & {paths: readonly RawPath[]},
+  options: PushOptions,
+): Promise<PushResult> {
+  const include = paths.length <= RECORDED_PATHS ? paths.map((path) => literalGlob(toText(path))) : [NOTHING]
+  return pushSource(repository, sourceOf(root, {}, paths), {...options, include}, context)
+}
+
+async function pushSource(
+  repository: Repository,
+  source: Source,
+  options: PushOptions,
+  context: TaskContext,
+): Promise<PushResult> {
   const name = requireName(options.name ?? source.baseName ?? missingName(), 'Choose one with --name.')
   checkProvenance(options)
   checkVersionOptions(options)
@@ -65,7 +98,8 @@ export async function push(
   const privatePaths = [...repository.privatePaths, ...(remote?.privatePaths ?? [])]
 
   const storeIn = (target: Repository, how: PushOptions): ReturnType<typeof store> => {
-    const attempt = (): ReturnType<typeof store> => store(target, source, {...how, name, privatePaths})
+    const attempt = (): ReturnType<typeof store> =>
+      store(target, source, {...how, name, privatePaths, source: context.source})
     return source.baseName === undefined ? attempt() : restarting(attempt)
   }
 
@@ -75,7 +109,7 @@ export async function push(
     return {...describeAdded(added), ...rest, ...(options.dryRun ? {} : publicationOf(target, options))}
   }
   // The remote is not even asked until the result is safe here.
-  const pending = pendingFor(remote, options)
+  const pending = {...pendingFor(remote, options), note: context.note}
   const local = {...options, ifAbsent: false, ifMatch: undefined, pin: undefined, base: [], pending: [pending]}
   const {added, ...rest} = await storeIn(repository, local)
   const published = await publishPending(repository, added.id, remote, pending, {...options, resume: false})
@@ -85,7 +119,7 @@ export async function push(
 async function store(
   repository: Repository,
   source: Source,
-  options: PushOptions & {name: string; privatePaths: string[]; pending?: Pending[]},
+  options: PushOptions & {name: string; privatePaths: string[]; pending?: Pending[]; source?: SourceIdentity},
 ): Promise<{added: AddedVersion} & Pick<PushResult, 'addedBytes' | 'skipped' | 'paths'>> {
   const {name} = options
   const threads = new Threads(options)
@@ -95,7 +129,9 @@ async function store(
   try {
     const survey = await source.survey(repository, {...how, useCache: options.verify !== 'full'})
     const {skipped} = survey
-    const transaction = options.dryRun ? undefined : await repository.begin({...options, sealer: threads, bases})
+    const transaction = options.dryRun
+      ? undefined
+      : await repository.begin({...options, source: undefined, sealer: threads, bases})
     const sink = transaction ?? new Rehearsal(await repository.objects(bases), threads)
     try {
       const {entries, cache} = await survey.read({...how, sink})

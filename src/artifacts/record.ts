@@ -18,6 +18,7 @@ interface RecordFields extends Provenance {
   name: string
   /** Used only if the listing is a single file. */
   fileName?: string
+  source?: ArtifactRecord['source']
   include?: readonly string[]
   exclude?: readonly string[]
 }
@@ -38,7 +39,7 @@ export async function writeRecord(
 ): Promise<ArtifactRecord> {
   const attributes = await writeTrees(sink, entries)
   const {type, id, size} = entries[0] as Entry & ArtifactRecord['root']
-  const {name, fileName, labels = {}, owner, worker, task, kind, include, exclude} = fields
+  const {name, fileName, labels = {}, owner, worker, task, kind, source, include, exclude} = fields
   const record: ArtifactRecord = {
     format: 1,
     name,
@@ -53,6 +54,7 @@ export async function writeRecord(
     worker,
     task,
     kind,
+    source: source ?? undefined,
     include: include?.length ? [...include] : undefined,
     exclude: exclude?.length ? [...exclude] : undefined,
   }

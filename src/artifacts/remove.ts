@@ -3,6 +3,7 @@ import type {Control} from '../repository/control.js'
 import type {Repository} from '../repository/repository.js'
 import {updateRefs} from '../repository/update-refs.js'
 import {identify, type VersionId} from './describe.js'
+import {tasksHolding} from './holds.js'
 import {pinsOf} from './pins.js'
 import {type ParsedRef, parseWholeRef, resolve} from './resolve.js'
 import {changeVersion, labelOf, listVersions, type Version} from './versions.js'
@@ -46,6 +47,13 @@ async function versionsToRemove(
 }
 
 async function requireUnpinned(repository: Repository, version: Version): Promise<void> {
+  const [task] = await tasksHolding(repository, version.id)
+  if (task !== undefined) {
+    throw new SfaError('pinned', `${labelOf(version)} is held by the open task ${task}`, {
+      details: {id: version.id, task},
+      hint: `Nothing was removed. Run \`sfa checkpoint close ${task}\` first.`,
+    })
+  }
   const pins = await pinsOf(repository, version)
   if (pins.length === 0) return
   throw new SfaError('pinned', `${labelOf(version)} is pinned as ${pins.join(' and ')}`, {

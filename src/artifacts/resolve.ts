@@ -1,4 +1,4 @@
-import {toRaw} from '../files/paths.js'
+import {toRaw} from '../repository/paths.js'
 import {SfaError} from '../format/error.js'
 import {ID_BYTES} from '../format/id.js'
 import {nameProblem} from '../format/name.js'

@@ -1,5 +1,5 @@
 import * as v from 'valibot'
-import {Glob} from '../files/glob.js'
+import {Glob} from '../format/glob.js'
 import {requireCount} from '../files/limits.js'
 import {SfaError} from '../format/error.js'
 import {checked, countSchema} from '../format/json.js'
@@ -31,8 +31,8 @@ export interface RetentionOptions extends Control {
 }
 
 export function requireDuration(option: string, milliseconds: number | undefined): void {
-  requireCount(`${option}, in milliseconds,`, milliseconds)
   if ((milliseconds ?? 0) > MAX_DURATION) throw new SfaError('usage', `${option} must be at most 1000 years`)
+  requireCount(`${option}, in milliseconds,`, milliseconds)
 }
 
 export async function readRules(repository: Repository): Promise<{rules: RetentionRule[]; generation: number}> {

@@ -1,6 +1,6 @@
 import type {Entry} from '../files/entry.js'
 import {type LimitOptions, Limits} from '../files/limits.js'
-import {type ReportedPath, reportPath, toText} from '../files/paths.js'
+import {type ReportedPath, reportPath, toText} from '../repository/paths.js'
 import type {EntryType} from '../format/tree.js'
 import {type Control, throwIfAborted} from '../repository/control.js'
 import type {Repository} from '../repository/repository.js'

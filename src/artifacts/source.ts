@@ -1,9 +1,9 @@
-import {statSync} from 'node:fs'
+import {existsSync, statSync} from 'node:fs'
 import {capture, type CaptureOptions} from '../files/capture.js'
 import {captureStream} from '../files/capture-stream.js'
 import type {Entry} from '../files/entry.js'
-import {lastSegment, onDisk, realPath, toRaw, toText} from '../files/paths.js'
-import {scan, type Scanned, type Skipped} from '../files/scan.js'
+import {lastSegment, onDisk, realPath, toRaw, toText} from '../repository/paths.js'
+import {notStorable, scan, type Scanned, type Skipped} from '../files/scan.js'
 import {Selection} from '../files/selection.js'
 import {StatCache} from '../files/stat-cache.js'
 import type {PrivatePaths} from '../files/withheld.js'
@@ -38,10 +38,16 @@ export interface Survey {
   read(options: CaptureOptions): Promise<{entries: Entry[]; cache?: [key: string, bytes: Uint8Array]}>
 }
 
-export function sourceOf(given: string | AsyncIterable<Uint8Array>, options: SourceOptions): Source {
-  const selection = new Selection(options)
+export function sourceOf(
+  given: string | AsyncIterable<Uint8Array>,
+  options: SourceOptions,
+  paths?: readonly RawPath[],
+): Source {
+  const selection = new Selection(paths ? {paths} : {include: options.include, exclude: options.exclude})
   const root = typeof given === 'string' ? ifPresent(() => realPath(toRaw(given))) : undefined
   if (typeof given === 'string' && root === undefined) {
+    // A pipe from process substitution exists, but has no real path.
+    if (existsSync(given)) throw notStorable(given)
     throw new SfaError('not-found', `There is no file or directory ${given}`, {details: {path: given}})
   }
   const selects = Boolean(options.include?.length) || Boolean(options.exclude?.length)

@@ -1,12 +1,12 @@
 import {Limits} from '../files/limits.js'
-import {toText} from '../files/paths.js'
+import {toText} from '../repository/paths.js'
 import {hasCode, toSfaError} from '../format/error.js'
 import type {Link, ObjectId} from '../format/id.js'
 import {type Control, Meter} from '../repository/control.js'
 import {checkObjects} from '../repository/read-objects.js'
 import type {Fault, Objects, Repository} from '../repository/repository.js'
 import {identify, type VersionId} from './describe.js'
-import {contentsOf, listEntries, openVersion} from './listing.js'
+import {contentsOf, linkTargets, listEntries, openVersion} from './listing.js'
 import {PINS} from './pins.js'
 import {parseWholeRef, resolve} from './resolve.js'
 import {listVersions, parseVersion, rootOf, type Version} from './versions.js'
@@ -38,7 +38,10 @@ export interface VerifyResult {
 export async function verify(repository: Repository, options: VerifyOptions = {}): Promise<VerifyResult> {
   const {ref} = options
   const faults = ref === undefined ? await repository.inspect(options) : []
-  const versions = ref === undefined ? await everyArtifact(repository) : [await resolve(repository, parseWholeRef(ref))]
+  const versions =
+    ref === undefined
+      ? await everyArtifact(repository).catch((error: unknown) => unlessReported(error, faults))
+      : [await resolve(repository, parseWholeRef(ref))]
   const checker = new Checker(repository, new Meter(options, 'verifying', 'bytes'))
   const damaged: DamagedArtifact[] = []
   for (const version of versions) {
@@ -47,6 +50,12 @@ export async function verify(repository: Repository, options: VerifyOptions = {}
     if (damage && (await repository.readRef(version.ref.key))?.content) damaged.push({...identify(version), ...damage})
   }
   return {ok: damaged.length + faults.length === 0, checked: versions.length, damaged, faults}
+}
+
+/** A damaged ref keeps the others from being listed. That is among the faults already. */
+function unlessReported(error: unknown, faults: readonly Fault[]): Version[] {
+  if (!hasCode(error, 'corrupt') || !faults.some(({message}) => message === (error as Error).message)) throw error
+  return []
 }
 
 async function everyArtifact(repository: Repository): Promise<Version[]> {
@@ -81,6 +90,7 @@ class Checker {
       await this.#sift(opened.objects, [...unknown.values()])
       const files = leaves.filter(({id}) => !this.#whole.get(id)).map(({path}) => toText(path))
       if (files.length > 0) return {files, message: `${files.length} of ${leaves.length} files cannot be restored`}
+      await linkTargets(opened.objects, leaves)
       await checkObjects(opened.objects, [rootOf(version.record)], this.#meter)
       return undefined
     } catch (error) {

@@ -20,6 +20,8 @@ const pendingSchema = v.object({
   ifAbsent: v.optional(v.boolean()),
   ifMatch: v.optional(v.string()),
   verify: v.optional(v.literal('full')),
+  /** What the publisher wants done once it has succeeded. */
+  note: v.optional(v.unknown()),
   expiresAt: v.nullable(timeSchema),
 })
 
@@ -51,6 +53,7 @@ export const VERSIONS = 'version/'
 export const HEADS = 'head/'
 export const BY_ID = 'id/'
 export const BY_AGE = 'age/'
+export const UNPUBLISHED = 'unpublished/'
 
 export const versionKey = (name: string, version: number): string => `${VERSIONS}${name}@${version}`
 /** Holds a version number of the name that was once the highest. It is only where the search for the highest starts. */
@@ -72,7 +75,11 @@ export function ageKey(addedAt: string, id: ObjectId): string {
 
 export function versionContent({record, version, addedAt, expiresAt, pins, pending}: VersionValue): RefContent {
   const root = rootOf(record)
-  const aliases = [BY_ID + root.id, BY_AGE + ageKey(addedAt, root.id)]
+  const aliases = [
+    BY_ID + root.id,
+    BY_AGE + ageKey(addedAt, root.id),
+    ...(pending?.length ? [UNPUBLISHED + root.id] : []),
+  ]
   return {value: {record, version, addedAt, expiresAt, pins, ...(pending && {pending})}, roots: [root], aliases}
 }
 

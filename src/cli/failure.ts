@@ -22,17 +22,16 @@ export class BadFlag extends Error {
   }
 }
 
+/** What a command or its parser threw, by name. */
+export function errorOf(thrown: unknown, argv: readonly string[]): SfaError {
+  const cause = thrown instanceof FailedCheck || thrown instanceof BadFlag ? thrown.cause : thrown
+  return cause instanceof Errors.CLIError ? usageError(cause, argv) : toSfaError(cause)
+}
+
 /** Prints a failure as the command line asked, and returns the exit status. */
 export async function reportFailure(thrown: unknown, argv: readonly string[]): Promise<number> {
-  const cause = thrown instanceof FailedCheck || thrown instanceof BadFlag ? thrown.cause : thrown
-  if (cause instanceof ClosedPipe || (cause instanceof SfaError && cause.cause instanceof ClosedPipe))
-    return CLOSED_PIPE
-  const {
-    code,
-    message,
-    hint = null,
-    details,
-  } = cause instanceof Errors.CLIError ? usageError(cause, argv) : toSfaError(cause)
+  const {code, message, hint = null, details, cause} = errorOf(thrown, argv)
+  if (cause instanceof ClosedPipe) return CLOSED_PIPE
 
   const end = argv.indexOf('--')
   if (argv.slice(0, end < 0 ? undefined : end).includes('--json')) {

@@ -87,3 +87,16 @@ export const transferFlags = {
 }
 
 export const rootFlag = {root: textFlag('DIR', 'The served store (default: as for --store).')}
+
+export const taskArg = {task: requiredArg("The task's name")}
+
+export const blockerFlags = {
+  retries: countFlag({summary: 'When blocked, allow this many further attempts.'}),
+  'retry-on': textFlag('EVENT', 'When blocked, wait for this event.'),
+}
+
+export const signerFlag = {signer: textFlag('KEY', 'Trust only this public key, or the one in this file.')}
+
+export const gitFlag = {
+  git: Flags.string({helpValue: 'REMOTE', required: true, summary: 'A remote of this checkout, or a Git URL or path.'}),
+}

@@ -18,7 +18,7 @@ export class ProgressDisplay {
   #bar: CliProgress.SingleBar | undefined
 
   readonly update = (progress: Progress): void => {
-    if (performance.now() < this.#due) return
+    if (performance.now() < this.#due || (progress.done === 0 && !progress.total)) return
     const {phase, done, total} = progress
     if (!this.#interactive) {
       this.#due = performance.now() + LINE_EVERY_MS

@@ -1,4 +1,4 @@
-import type {BundleSummary, CopyResult, RetentionRule, VerifyResult} from '../index.js'
+import type {BundleSummary, CheckpointInfo, CopyResult, RetentionRule, VerifyResult} from '../index.js'
 import {inert} from './output.js'
 import {formatDuration, formatSize} from '../format/units.js'
 
@@ -58,3 +58,33 @@ export function bundleLines({artifacts, requires}: BundleSummary): string[] {
     ...requires.map((id) => ['requires', shortId(id), '']),
   ])
 }
+
+export function checkpointLines(info: CheckpointInfo): string[] {
+  const {source, failure, blocker, retriesLeft, retryOn} = info
+  const edits =
+    source?.digest === 'unknown'
+      ? ', unknown'
+      : source?.digest
+        ? ` with uncommitted edits${info.worktree ? ', saved' : ''}`
+        : ''
+  const fields: Array<[string, string | null | undefined]> = [
+    ['task', `${info.task}, revision ${info.revision}${info.closed ? ', closed' : ''}`],
+    ['id', info.id],
+    ['signer', info.signer],
+    ['owner', info.owner],
+    ['source', source && `${source.commit ?? 'no commit'}${edits}`],
+    ['inputs', info.inputs.join(', ')],
+    ['done', info.completedPhases.join(', ')],
+    ['artifact', info.lastArtifact],
+    ...info.acceptance.map((text): [string, string] => ['accept', text]),
+    ['failure', failure && `${failure.phase} exited ${failure.exitCode} (${failure.fingerprint})`],
+    ['blocker', blocker],
+    ['retries', retriesLeft === null ? null : `${retriesLeft} left`],
+    ['retry on', retryOn],
+    ['next', info.next],
+  ]
+  return table(fields.flatMap(([field, value]) => (value ? [[field, value]] : [])))
+}
+
+export const taskLines = (verb: string, {tasks}: {tasks: CheckpointInfo[]}): string[] =>
+  tasks.map(({task, revision, signer}) => `${verb} the task ${task} at revision ${revision}, signed by ${signer}`)

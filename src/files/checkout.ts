@@ -7,12 +7,15 @@ import {readObjects} from '../repository/read-objects.js'
 import type {Objects} from '../repository/repository.js'
 import type {Entry} from './entry.js'
 import type {Removal} from './extras.js'
-import {isWithin, joinRaw, lastSegment, onDisk, toText} from './paths.js'
+import {isWithin, joinRaw, lastSegment, onDisk, toText} from '../repository/paths.js'
 import {discard, moveIntoPlace, temporaryBeside} from './place.js'
 import type {Placement, Plan} from './plan.js'
 import {restore, type Target} from './restore.js'
 import type {Threads} from './threads.js'
 import {creating, fileTime} from './write-jobs.js'
+
+/** The mode of a directory that is no part of the artifact, and is made as `mkdir` would. */
+export const BY_UMASK = -1
 
 export interface CheckoutOptions extends Control {
   objects: Objects
@@ -92,7 +95,7 @@ async function build(
     const top = entries[index]!
     for (const {path: name, type, id, size, mode, mtime} of entries.slice(index, index + top.descendants + 1)) {
       const path = joinRaw(temporary, name.slice(top.path.length).replace(/^\//, ''))
-      if (type === 'directory') creating(name, () => mkdirSync(onDisk(path), 0o700))
+      if (type === 'directory') creating(name, () => mkdirSync(onDisk(path), mode === BY_UMASK ? 0o777 : 0o700))
       else
         (isRegular(type) ? files : links).push({id, size, path, name, mode, mtime: options.mtimes ? mtime : undefined})
       if (isRegular(type)) options.threads.expect(size)
@@ -142,7 +145,7 @@ function setAttributes(
     const {path, type, mode, mtime} = entries[index]!
     if (type !== 'directory' && !kept.has(index)) continue
     // A destination that existed is the user's own directory, not a part of the artifact.
-    if (type === 'directory' && index === 0 && kept.has(0)) continue
+    if (mode === BY_UMASK || (type === 'directory' && index === 0 && kept.has(0))) continue
     if (mtimes) setTime(joinRaw(root, path), mtime)
     if (type === 'directory' && (overwrite || !kept.has(index))) chmodSync(onDisk(joinRaw(root, path)), mode)
   }

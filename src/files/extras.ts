@@ -1,6 +1,6 @@
 import {lstatSync} from 'node:fs'
 import type {RawPath} from '../format/tree.js'
-import {joinRaw, lastSegment, onDisk} from './paths.js'
+import {joinRaw, lastSegment, onDisk} from '../repository/paths.js'
 import {sortedNames, specialKind} from './scan.js'
 import type {Selection, Standing} from './selection.js'
 import {isWithheld, type PrivatePaths} from './withheld.js'

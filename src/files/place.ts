@@ -1,10 +1,10 @@
-import {linkSync, lstatSync, mkdirSync, renameSync, rmdirSync, rmSync, unlinkSync} from 'node:fs'
+import {linkSync, lstatSync, renameSync, rmdirSync, rmSync, unlinkSync} from 'node:fs'
 import {basename, dirname, resolve} from 'node:path'
 import {SfaError} from '../format/error.js'
 import type {RawPath} from '../format/tree.js'
-import {hasErrno, ifPresent} from '../repository/disk.js'
+import {hasErrno, ifPresent, makeDirectories} from '../repository/disk.js'
 import {randomHex} from '../repository/hash.js'
-import {joinRaw, onDisk, realPath, toRaw, toText} from './paths.js'
+import {joinRaw, onDisk, realPath, toRaw, toText} from '../repository/paths.js'
 import {sortedNames} from './scan.js'
 import type {PrivatePaths} from './withheld.js'
 
@@ -12,16 +12,27 @@ import type {PrivatePaths} from './withheld.js'
 export function resolveDestination(given: string, follow: boolean, privatePaths: PrivatePaths): RawPath {
   if (given === '') throw new SfaError('usage', 'The destination is empty')
   const real = (path: RawPath): RawPath => ifPresent(() => realPath(path)) ?? beside(path)
-  const beside = (path: RawPath): RawPath => resolve(real(dirname(path)), basename(path))
+  const beside = (path: RawPath): RawPath => {
+    // As for the kernel, `..` leads out only of a directory that exists.
+    if (path === '.' || basename(path) === '..')
+      throw new SfaError('not-found', `${given} leads through a directory that does not exist`)
+    return resolve(real(dirname(path)), basename(path))
+  }
   const path = follow ? real(toRaw(given)) : beside(toRaw(given))
   if (privatePaths.contains(path)) throw new SfaError('unsafe-path', `${given} is part of sfa's store or keys`)
   return path
 }
 
+/** For a command whose `--output` is one new file. */
+export function requireFileName(output: string): void {
+  if (output === '-' || /(^|\/)\.{0,2}$/.test(output))
+    throw new SfaError('usage', `--output needs a file's name, not "${output}"`)
+}
+
 /** An unused name in the same directory, and so on the same filesystem. The directory is created if need be. */
 export function temporaryBeside(path: RawPath): RawPath {
   const directory = dirname(path)
-  mkdirSync(onDisk(directory), {recursive: true})
+  makeDirectories(directory, undefined, onDisk)
   return joinRaw(directory, `.sfa-${randomHex(6)}.tmp`)
 }
 

@@ -6,8 +6,9 @@ import {sha256} from '../repository/hash.js'
 import {batches, Pipeline} from '../repository/pipeline.js'
 import {childrenOf, type Entry} from './entry.js'
 import {removable, type Removal, type Scope} from './extras.js'
-import {joinRaw, lastSegment, onDisk, toText} from './paths.js'
-import {sortedNames} from './scan.js'
+import {joinRaw, lastSegment, onDisk, toText} from '../repository/paths.js'
+import {alreadyExists} from './place.js'
+import {sortedNames, specialKind} from './scan.js'
 import type {Threads} from './threads.js'
 import type {PrivatePaths} from './withheld.js'
 import {conflated} from './write-jobs.js'
@@ -69,6 +70,8 @@ class Planner {
       this.#plan.placements.push({index, replaces: false, obstacles: []})
     } else if (this.#options.privatePaths.includes(stats)) {
       throw new SfaError('unsafe-path', `${toText(this.#pathOf(index))} is part of sfa's store or keys`)
+    } else if (specialKind(stats)) {
+      throw alreadyExists(this.#pathOf(index), 'It is a device, socket or FIFO, which sfa never replaces.')
     } else if (entry.type === 'directory' && stats.isDirectory()) {
       await this.#visitDirectory(index)
     } else if (isRegular(entry.type) && stats.isFile() && stats.size === entry.size && this.#modeFits(entry, stats)) {

@@ -4,7 +4,7 @@ import type {ObjectId} from '../format/id.js'
 import type {RawPath} from '../format/tree.js'
 import {hasErrno, readFully, withFile} from '../repository/disk.js'
 import {type Hashed, hashObject} from '../repository/write-objects.js'
-import {onDisk} from './paths.js'
+import {onDisk} from '../repository/paths.js'
 import {isSameStamp, type Stamp, stampOf} from './stamp.js'
 
 /** Without O_NONBLOCK, opening a file that has just become a FIFO would hang. */

@@ -9,7 +9,7 @@ import {batches, Pipeline} from '../repository/pipeline.js'
 import {isChunked, readChunkLists} from '../repository/read-objects.js'
 import type {Objects, Parcel} from '../repository/repository.js'
 import {Slots} from '../repository/slots.js'
-import {onDisk} from './paths.js'
+import {onDisk} from '../repository/paths.js'
 import type {Digest, Threads} from './threads.js'
 import {creating, damagedFile, type FileParts, fileTime, type WholeFile} from './write-jobs.js'
 

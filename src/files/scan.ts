@@ -1,11 +1,12 @@
 import {lstatSync, readdirSync, type Stats, statSync} from 'node:fs'
+import {relative} from 'node:path'
 import {SfaError} from '../format/error.js'
 import type {EntryType, RawPath} from '../format/tree.js'
 import {type Control, Meter} from '../repository/control.js'
 import {hasErrno, ifPresent} from '../repository/disk.js'
 import type {Entry} from './entry.js'
 import type {Limits} from './limits.js'
-import {joinRaw, lastSegment, onDisk, realPath, type ReportedPath, reportPath, toText} from './paths.js'
+import {joinRaw, lastSegment, onDisk, realPath, type ReportedPath, reportPath, toText} from '../repository/paths.js'
 import type {Selection, Standing} from './selection.js'
 import type {Stamp} from './stamp.js'
 import {isWithheld, type PrivatePaths} from './withheld.js'
@@ -58,6 +59,12 @@ export function specialKind(stats: Stats): Skipped['reason'] | undefined {
   return stats.isFIFO() ? 'fifo' : 'device'
 }
 
+export function notStorable(path: string): SfaError {
+  return new SfaError('usage', `${path} is neither a file nor a directory`, {
+    hint: 'To store a stream, pipe it to `sfa push - --name NAME`.',
+  })
+}
+
 export const sortedNames = (directory: RawPath): RawPath[] => readdirSync(onDisk(directory), 'latin1').sort()
 
 class Scanner implements Scan {
@@ -82,11 +89,7 @@ class Scanner implements Scan {
     if (privatePaths.contains(this.#root)) {
       throw new SfaError('usage', `${toText(this.#root)} is part of sfa's store or keys, which are never pushed`)
     }
-    if (specialKind(stats)) {
-      throw new SfaError('usage', `${toText(this.#root)} is neither a file nor a directory`, {
-        hint: 'To store a stream, pipe it to `sfa push - --name NAME`.',
-      })
-    }
+    if (specialKind(stats)) throw notStorable(toText(this.#root))
     if (isWithheld(name) && !all) this.skipped.push({...reportPath(name), reason: 'withheld'})
     else if (stats.isDirectory()) await this.#addDirectory('', stats, selection.root)
     else this.#add('', stats)
@@ -117,8 +120,10 @@ class Scanner implements Scan {
     const own = lstatSync(onDisk(absolute), {throwIfNoEntry: false})
     const stats = own?.isSymbolicLink() && followSymlinks ? this.#follow(path, absolute, own) : own
     if (!stats || (standing === 'above' && !stats.isDirectory())) return undefined
-    const isPrivate = privatePaths.includes(stats) || (stats !== own && privatePaths.contains(realPath(absolute)))
-    const withheld = !all && isWithheld(lastSegment(path))
+    const target = stats === own ? undefined : realPath(absolute)
+    const isPrivate = privatePaths.includes(stats) || (target !== undefined && privatePaths.contains(target))
+    const names = [lastSegment(path), ...(target === undefined ? [] : relative(this.#root, target).split('/'))]
+    const withheld = !all && names.some(isWithheld)
     const reason = isPrivate ? 'private' : withheld ? 'withheld' : specialKind(stats)
     if (!reason) return stats
     this.skipped.push({...reportPath(path), reason})

@@ -1,7 +1,7 @@
 import {type Stats, statSync} from 'node:fs'
 import type {RawPath} from '../format/tree.js'
 import {configPath, setting} from '../repository/places.js'
-import {isWithin, onDisk, realPath, toRaw} from './paths.js'
+import {isWithin, onDisk, realPath, toRaw} from '../repository/paths.js'
 
 const TEMPLATE = /\.(example|examples|sample|template|tmpl|tpl|dist|defaults?|schema)$/i
 

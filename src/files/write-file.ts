@@ -1,8 +1,8 @@
 import {lstatSync} from 'node:fs'
 import {open, rename} from 'node:fs/promises'
 import {toSfaError} from '../format/error.js'
-import {onDisk} from './paths.js'
-import {alreadyExists, discard, moveIntoPlace, resolveDestination, temporaryBeside} from './place.js'
+import {onDisk} from '../repository/paths.js'
+import {alreadyExists, discard, moveIntoPlace, requireFileName, resolveDestination, temporaryBeside} from './place.js'
 import type {PrivatePaths} from './withheld.js'
 
 export type Write = (bytes: Uint8Array) => Promise<void>
@@ -13,6 +13,7 @@ export async function writeWholeFile(
   fill: (write: Write) => Promise<void>,
   {privatePaths, overwrite = false}: {privatePaths: PrivatePaths; overwrite?: boolean},
 ): Promise<number> {
+  requireFileName(output)
   const path = resolveDestination(output, false, privatePaths)
   const existing = lstatSync(onDisk(path), {throwIfNoEntry: false})
   if (existing && !(overwrite && existing.isFile())) throw alreadyExists(path, 'Choose another name, or remove it.')

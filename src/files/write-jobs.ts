@@ -6,7 +6,7 @@ import type {RawPath} from '../format/tree.js'
 import {hasErrno, withFile, writeFully} from '../repository/disk.js'
 import {frameContent} from '../repository/frames.js'
 import {sha256} from '../repository/hash.js'
-import {onDisk, toText} from './paths.js'
+import {onDisk, toText} from '../repository/paths.js'
 
 const ZEROS = new Uint8Array(MAX_CHUNK)
 

@@ -4,7 +4,7 @@ import {encodeTree} from '../format/tree.js'
 import type {ObjectSink} from '../repository/repository.js'
 import {type Hashed, hashObject, writeObjects} from '../repository/write-objects.js'
 import {childrenOf, type Entry} from './entry.js'
-import {lastSegment} from './paths.js'
+import {lastSegment} from '../repository/paths.js'
 
 /** Stores the trees and attributes of a listing whose files have ids, gives the directories theirs, and returns the attributes. */
 export async function writeTrees(sink: ObjectSink, entries: readonly Entry[]): Promise<Link> {

@@ -1,5 +1,6 @@
 import canonicalize from 'canonicalize'
 import * as v from 'valibot'
+import {sourceSchema} from './checkpoint.js'
 import {corrupt, SfaError, unsupported} from './error.js'
 import type {Verified} from './id.js'
 import {checked, countSchema, idSchema, parseJson, timeSchema} from './json.js'
@@ -33,6 +34,8 @@ const recordSchema = v.pipe(
     task: text,
     kind: text,
     labels: v.custom<Record<string, string>>(isLabels),
+    /** What `run` built it from. */
+    source: v.optional(sourceSchema),
     include: globs,
     exclude: globs,
   }),

@@ -1,6 +1,6 @@
 import * as v from 'valibot'
 import {ByteWriter} from './bytes.js'
-import {corrupt, unsupported} from './error.js'
+import {SfaError, unsupported} from './error.js'
 import type {Hash} from './id.js'
 import {checked, countSchema, encodeJson, parseJson} from './json.js'
 import {PACK_NAME_PATTERN} from './pack.js'
@@ -58,7 +58,9 @@ export function decodeDocument<Kind extends DocumentKind>(
 ): Document<Kind> {
   const json = bytes.subarray(0, -TRAILER_BYTES)
   if (String.fromCharCode(...bytes.subarray(-TRAILER_BYTES)) !== `\n${hash(json)}\n`) {
-    throw corrupt(`${what} is damaged: its checksum does not match`)
+    throw new SfaError('corrupt', `${what} is damaged: its checksum does not match`, {
+      hint: 'Restore that file from a backup, or delete it to give up what it names.',
+    })
   }
   const body = parseJson(json, what)
   const {version} = checked(v.object({sfa: v.literal(kind), version: countSchema}), body, what)

@@ -140,7 +140,7 @@ export class Bundle implements Repository {
   #sorted(keysOf: (ref: LiveRef) => string[], prefix: string, after: string): AsyncIterable<LiveRef> {
     const keyed = this.#live().flatMap((ref) =>
       keysOf(ref)
-        .filter((key) => key.startsWith(prefix) && key > after)
+        .filter((key) => key.startsWith(prefix) && Buffer.from(key).compare(Buffer.from(after)) > 0)
         .map((key) => ({key: Buffer.from(key), ref})),
     )
     return Readable.from(keyed.sort((a, b) => a.key.compare(b.key)).map(({ref}) => ref))

@@ -32,7 +32,11 @@ export class Census {
       census.#prefixes.add(nameIn(file.key))
       for (const pack of reuses) census.#reused.add(pack)
     }
-    const refs = (await new RemoteRefs(access).list('')).filter(({key, map}) => map !== null && !ignored?.has(key))
+    const stored = new RemoteRefs(access)
+    const all = await stored.list('')
+    const keys = new Set(all.map(({key}) => key))
+    await toArray(mapAhead(all, PARALLEL_REQUESTS, (ref) => stored.requireVersionOf(ref, keys)))
+    const refs = all.filter(({key, map}) => map !== null && !ignored?.has(key))
     for await (const mapped of mapAhead(refs, PARALLEL_REQUESTS, (ref) => readMapOf(access, ref))) {
       if (!mapped) continue
       census.refs.push(mapped)

@@ -4,7 +4,7 @@ import {checked, encodeJson, parseJson} from '../format/json.js'
 import {throwIfAborted} from '../repository/control.js'
 import type {Traffic} from '../repository/repository.js'
 import {withRetries} from './retry.js'
-import {networkError, readBody, type Response, tooLarge, type Transport} from './transport.js'
+import {networkError, readBody, type Response, tooLarge, type Transport} from '../repository/transport.js'
 import {
   type CallInput,
   type CallName,

@@ -1,14 +1,14 @@
-import {mkdirSync, readdirSync, statSync} from 'node:fs'
+import {readdirSync, statSync} from 'node:fs'
 import {link, open, rename, rm} from 'node:fs/promises'
 import {dirname, join} from 'node:path'
 import {SfaError, toSfaError} from '../format/error.js'
 import {throwIfAborted} from '../repository/control.js'
-import {hasErrno, ifPresent, syncDirectory} from '../repository/disk.js'
+import {hasErrno, ifPresent, makeDurableDirectories, syncDirectory} from '../repository/disk.js'
 import {randomHex, sha256} from '../repository/hash.js'
 import {FileLock} from '../repository/lock.js'
 import type {Span} from '../repository/ranges.js'
 import type {Backend, ListedFile, StoredFile} from './backend.js'
-import {tooLarge} from './transport.js'
+import {tooLarge} from '../repository/transport.js'
 
 /** Files being written. gc removes those that a crash has left here. */
 export const UNFINISHED = 'unfinished/'
@@ -105,7 +105,7 @@ export class DirectoryBackend implements Backend {
     const path = join(this.location, key)
     const temporary = join(this.location, UNFINISHED, randomHex(16))
     try {
-      for (const file of [temporary, path]) makeDirectories(dirname(file))
+      for (const file of [temporary, path]) makeDurableDirectories(dirname(file))
       const handle = await open(temporary, 'wx')
       try {
         await handle.writeFile(bytes)
@@ -126,7 +126,7 @@ export class DirectoryBackend implements Backend {
   /** Keys share 256 lock files, which are never removed. */
   async #lock(key: string, signal: AbortSignal | undefined): Promise<FileLock> {
     const path = join(this.location, 'locks', sha256(Buffer.from(key)).slice(0, 2))
-    makeDirectories(dirname(path))
+    makeDurableDirectories(dirname(path))
     const patience = AbortSignal.timeout(LOCK_WAIT_MS)
     return FileLock.acquire(path, patience).catch((error: unknown) => {
       throwIfAborted(signal)
@@ -142,12 +142,5 @@ async function create(temporary: string, path: string): Promise<boolean> {
   } catch (error) {
     if (hasErrno(error, 'EEXIST')) return false
     throw error
-  }
-}
-
-function makeDirectories(path: string): void {
-  const first = mkdirSync(path, {recursive: true})
-  for (let made = path; first !== undefined && made.length >= first.length; made = dirname(made)) {
-    syncDirectory(dirname(made))
   }
 }

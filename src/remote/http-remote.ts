@@ -60,8 +60,13 @@ export class HttpRemote implements Repository {
   }
 
   async begin(options: WriteOptions = {}): Promise<Transaction> {
-    const {bases = [], subject, resume} = options
-    const write = await this.#connection.call('writes/begin', {bases: claimsOf(bases), subject, resume})
+    const {bases = [], subject, resume, keys = []} = options
+    const write = await this.#connection.call('writes/begin', {
+      bases: claimsOf(bases),
+      subject,
+      resume,
+      keys: [...keys],
+    })
     return new HttpTransaction(this.#connection, write, options)
   }
 

@@ -1,5 +1,6 @@
 import type {ObjectId} from '../format/id.js'
 import type {PackEntry} from '../format/pack.js'
+import {throwIfAborted} from '../repository/control.js'
 import {Packer, packInMemory} from '../repository/packer.js'
 import {batches, Pipeline} from '../repository/pipeline.js'
 import type {Lane, Objects, RefChange, Transaction, WriteOptions} from '../repository/repository.js'
@@ -15,6 +16,7 @@ export class HttpTransaction implements Transaction {
   readonly objects: Objects
   readonly #connection: Connection
   readonly #write: string
+  readonly #signal: AbortSignal | undefined
   readonly #packer: Packer
   readonly #uploading = new Pipeline(() => UPLOADS_AHEAD)
   readonly #added = new Set<ObjectId>()
@@ -23,7 +25,8 @@ export class HttpTransaction implements Transaction {
   /** An unfinished write of a known artifact stays open for a while, so that a retry can continue it. */
   #worthKeeping: boolean
 
-  constructor(connection: Connection, write: string, {sealer, subject}: WriteOptions) {
+  constructor(connection: Connection, write: string, {sealer, subject, signal}: WriteOptions) {
+    this.#signal = signal
     this.objects = new HttpObjects(connection, {write})
     this.#connection = connection
     this.#write = write
@@ -74,6 +77,7 @@ export class HttpTransaction implements Transaction {
   /** Attempts are numbered, so that the server answers a repeated one as it did the first time. */
   async commit(changes: readonly RefChange[]): Promise<boolean> {
     await this.flush()
+    throwIfAborted(this.#signal)
     const input = {write: this.#write, attempt: this.#attempts++, changes: [...changes]}
     const committed = await this.#connection.call('writes/commit', input)
     this.#worthKeeping = false
@@ -82,7 +86,7 @@ export class HttpTransaction implements Transaction {
 
   async close(): Promise<void> {
     await this.#uploading.settle()
-    if (this.#worthKeeping && this.#added.size > 0 && this.#unflushed) return
+    if (this.#worthKeeping && this.#added.size > 0) return
     const briefly = new Connection({...this.#connection.server, retries: 0}, AbortSignal.timeout(CLOSE_MS))
     await briefly.call('writes/close', {write: this.#write}).catch(() => undefined)
   }

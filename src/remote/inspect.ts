@@ -24,6 +24,7 @@ export async function inspect(access: Access, control: Control): Promise<Fault[]
   for await (const {key} of access.list(REFS)) {
     const ref = await examine(key, access.read('ref', key))
     if (!ref) continue
+    await examine(key, refs.requireVersionOf(ref))
     for (const alias of ref.content?.aliases ?? []) await examine(escapeKey(ALIASES, alias), refs.readAlias(alias))
     const mapped = await examine(MAPS + String(ref.map), readMapOf(access, ref))
     for (const pack of mapped?.packs.filter(({name}) => !checked.has(name)) ?? []) {

@@ -1,9 +1,9 @@
-import {mkdirSync, readFileSync} from 'node:fs'
+import {readFileSync} from 'node:fs'
 import {resolve} from 'node:path'
 import * as v from 'valibot'
 import {SfaError} from '../format/error.js'
-import {ifPresent, replaceFile} from '../repository/disk.js'
-import {FileLock} from '../repository/lock.js'
+import {changeConfig} from '../repository/config.js'
+import {ifPresent} from '../repository/disk.js'
 import {configPath} from '../repository/places.js'
 
 const NAME = /^[A-Za-z0-9][\w.-]{0,63}$/
@@ -72,11 +72,9 @@ export async function removeRemote(name: string): Promise<NamedRemote> {
   return removed
 }
 
-async function changeRemotes(change: (remotes: NamedRemote[]) => NamedRemote[]): Promise<void> {
-  mkdirSync(configPath(), {recursive: true, mode: 0o700})
-  const lock = await FileLock.acquire(configPath('lock'))
-  await lock.during(() => {
+function changeRemotes(change: (remotes: NamedRemote[]) => NamedRemote[]): Promise<void> {
+  return changeConfig('remotes.json', () => {
     const remotes = Object.fromEntries(change(readRemotes()).map(({name, url}) => [name, url]))
-    replaceFile(configPath('remotes.json'), [Buffer.from(`${JSON.stringify(remotes, undefined, 2)}\n`)])
+    return `${JSON.stringify(remotes, undefined, 2)}\n`
   })
 }

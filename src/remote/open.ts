@@ -7,7 +7,7 @@ import {HttpRemote} from './http-remote.js'
 import {addressOf} from './names.js'
 import {Remote} from './remote.js'
 import {retrying} from './retry.js'
-import {Transport} from './transport.js'
+import {Transport} from '../repository/transport.js'
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1
 

@@ -48,6 +48,17 @@ export class RemoteRefs {
     return wanted.sort((a, b) => compare(a.key, b.key))
   }
 
+  /** A head is written after the version that it names, and a removed version leaves a tombstone, so that one must exist. */
+  async requireVersionOf({key, content}: Ref, listed?: ReadonlySet<string>): Promise<void> {
+    const name = /^head\/(.*)$/s.exec(key)?.[1]
+    if (name === undefined || typeof content?.value !== 'number') return
+    const version = `version/${name}@${content.value}`
+    if (listed?.has(version) || (await this.read(version))) return
+    throw new SfaError('corrupt', `${this.#access.location} has lost ${escapeKey(REFS, version)}`, {
+      hint: `Restore that file from a backup, or give it up by deleting ${escapeKey(REFS, key)}.`,
+    })
+  }
+
   /** An alias is only a pointer, and counts only if the ref agrees. */
   async readAlias(alias: string): Promise<LiveRef | undefined> {
     const pointer = await this.#access.read('alias', escapeKey(ALIASES, alias))

@@ -11,7 +11,7 @@ import {throwIfAborted} from '../repository/control.js'
 import {mapAhead, toArray} from '../repository/pipeline.js'
 import type {Span} from '../repository/ranges.js'
 import type {Backend, ListedFile, StoredFile} from './backend.js'
-import {networkError, readBody, Transport} from './transport.js'
+import {networkError, readBody, Transport} from '../repository/transport.js'
 
 const PARALLEL_DELETES = 16
 

@@ -3,7 +3,7 @@ import {hasCode} from '../format/error.js'
 import type {ObjectId} from '../format/id.js'
 import type {PackEntry} from '../format/pack.js'
 import type {Reference} from '../format/references.js'
-import {Meter} from '../repository/control.js'
+import {Meter, throwIfAborted} from '../repository/control.js'
 import {Packer, packInMemory} from '../repository/packer.js'
 import {mapAhead, Pipeline, toArray} from '../repository/pipeline.js'
 import {Reach} from '../repository/reach.js'
@@ -146,6 +146,7 @@ export class RemoteTransaction implements Transaction {
   async #apply(change: RefChange, read: StoredRef | undefined): Promise<boolean> {
     const {key, expect, content} = change
     for (let current = read; ; current = await this.#refs.read(key)) {
+      throwIfAborted(this.#options.signal)
       if (expect !== 'any' && expect !== (current?.generation ?? 0)) return false
       const map = await this.#mapFor(change, current)
       if (await this.#intent.cover(() => this.#refs.swap(key, current, content, map))) return true

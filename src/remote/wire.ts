@@ -38,7 +38,15 @@ export const CALLS = {
   'refs/list': [v.object({prefix: text, after: v.optional(text)}), page],
   'refs/find': [v.object({prefix: text, after: v.optional(text)}), page],
   'objects/find': [v.object({scope, ids}), v.array(v.nullable(stored))],
-  'writes/begin': [v.object({bases: claims, subject: v.optional(idSchema), resume: v.optional(v.boolean())}), text],
+  'writes/begin': [
+    v.object({
+      bases: claims,
+      subject: v.optional(idSchema),
+      resume: v.optional(v.boolean()),
+      keys: v.optional(v.array(text)),
+    }),
+    text,
+  ],
   'writes/missing': [v.object({write: text, ids}), ids],
   'writes/flush': [v.object({write: text}), v.null()],
   'writes/commit': [v.object({write: text, attempt: countSchema, changes: v.array(change)}), v.boolean()],

@@ -1,4 +1,4 @@
-import {closeSync, fsyncSync, openSync, readSync, renameSync, rmSync, writeSync} from 'node:fs'
+import {closeSync, existsSync, fsyncSync, mkdirSync, openSync, readSync, renameSync, rmSync, writeSync} from 'node:fs'
 import {dirname} from 'node:path'
 import {hasCode, toSfaError} from '../format/error.js'
 
@@ -70,4 +70,29 @@ export function ifPresent<T>(read: () => T): T | undefined {
     if (hasErrno(error, 'ENOENT', 'ENOTDIR')) return undefined
     throw error
   }
+}
+
+/**
+ * Creates a directory and its missing parents, and returns the new ones, outermost first. `mode` is for the last only.
+ * Node's own recursive form loops for ever where a parent exists but refuses children, as under /proc.
+ */
+export function makeDirectories(
+  path: string,
+  mode = 0o777,
+  encode: (path: string) => string | Buffer = String,
+): string[] {
+  if (existsSync(encode(path))) return []
+  const made = dirname(path) === path ? [] : makeDirectories(dirname(path), undefined, encode)
+  try {
+    mkdirSync(encode(path), mode)
+    return [...made, path]
+  } catch (error) {
+    if (hasErrno(error, 'EEXIST') && existsSync(encode(path))) return made
+    throw error
+  }
+}
+
+/** As `makeDirectories`, and makes the new names durable. */
+export function makeDurableDirectories(path: string, mode?: number): void {
+  for (const made of makeDirectories(path, mode)) syncDirectory(dirname(made))
 }

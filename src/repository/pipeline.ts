@@ -52,7 +52,7 @@ export async function* mapAhead<T, R>(
   while (started.length > 0) yield await started.shift()!
 }
 
-export async function toArray<T>(items: AsyncIterable<T>): Promise<T[]> {
+export async function toArray<T>(items: AsyncIterable<T> | Iterable<T>): Promise<T[]> {
   const array: T[] = []
   for await (const item of items) array.push(item)
   return array

@@ -11,6 +11,8 @@ export interface Repository {
 
   /** @internal Only a store is trusted: whatever is read from the others is hostile until verified. */
   readonly kind: 'store' | 'remote' | 'bundle'
+  /** @internal Tells apart repositories that were at one location at different times, where that is known. */
+  readonly incarnation?: string | undefined
   /** @internal What has crossed the network for this view. */
   readonly traffic: Traffic
   /** @internal A view for one operation: its requests stop on `signal`, and it counts its own traffic. */
@@ -129,6 +131,8 @@ export interface WriteOptions extends Control {
   /** The artifact that is being written. With `resume`, what an earlier write of it left behind is not sent again. */
   subject?: ObjectId
   resume?: boolean
+  /** Refs that the write means to change, so that a lack of permission shows before any work. */
+  keys?: readonly string[]
 }
 
 export interface CollectOptions extends Control {

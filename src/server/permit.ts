@@ -1,8 +1,9 @@
 import {isDeepStrictEqual} from 'node:util'
+import {artifactsHeldBy, holdAlias, TASKS} from '../artifacts/holds.js'
 import {pinContent, pinLabel, PINS} from '../artifacts/pins.js'
 import {HEADS, parseVersion, readById, readHead, type Version, versionContent, VERSIONS} from '../artifacts/versions.js'
 import {SfaError} from '../format/error.js'
-import {isLive, type LiveRef, type RefContent} from '../format/ref.js'
+import {isLive, type LiveRef, type Ref, type RefContent} from '../format/ref.js'
 import {Draft} from '../repository/draft.js'
 import type {RefChange, RefReader} from '../repository/repository.js'
 import {needsAdmin, type Scope} from './scope.js'
@@ -11,8 +12,8 @@ import {needsAdmin, type Scope} from './scope.js'
 const CLOCK_SKEW_MS = 24 * 3_600_000
 
 /**
- * Throws unless the token may make these changes. Without admin rights it may only add: the next version of a name, and
- * a pin that does not exist. Returns false if the changes were planned on refs that have since moved on.
+ * Throws unless the token may make these changes. Without admin rights it may only add: the next version of a name, a
+ * checkpoint, and a pin that does not exist. Returns false if the changes were planned on refs that have since moved on.
  */
 export async function permit(store: RefReader, scope: Scope, changes: readonly RefChange[]): Promise<boolean> {
   const draft = new Draft(store)
@@ -30,6 +31,7 @@ export async function permit(store: RefReader, scope: Scope, changes: readonly R
     if (key.startsWith(VERSIONS) && isLive(current)) permitPinNote(scope, parseVersion(current), ref)
     else if (!scope.mayWrite(key)) throw scope.refusal('write', key)
     else if (key.startsWith(HEADS)) await permitHead(draft, ref)
+    else if (key.startsWith(TASKS)) permitTask(current, ref)
     else if (isLive(current)) throw needsAdmin('Moving a pin')
     else if (key.startsWith(PINS)) await permitPin(draft, ref)
     else if (current) throw malformed(key)
@@ -63,6 +65,16 @@ async function permitPin(refs: RefReader, ref: LiveRef): Promise<void> {
   const version = await readById(refs, parseVersion(ref).id)
   if (!version?.pins.includes(label)) throw malformed(ref.key)
   requireEqual(ref, pinContent(version, label))
+}
+
+/** Signatures are for the readers to judge, since trust is theirs. The server keeps a task from going back or claiming others' aliases. */
+function permitTask(current: Ref | undefined, ref: LiveRef): void {
+  const revisionOf = (content: RefContent | null | undefined): unknown =>
+    (content?.value as {revision?: unknown} | null | undefined)?.revision
+  const [before, after] = [Number(revisionOf(current?.content) ?? 0), revisionOf(ref.content)]
+  if (typeof after !== 'number' || after < before) throw malformed(ref.key)
+  const aliases = artifactsHeldBy(ref).map((id) => holdAlias(id, ref.key.slice(TASKS.length)))
+  requireEqual(ref, {...ref.content, aliases})
 }
 
 async function permitHead(refs: RefReader, ref: LiveRef): Promise<void> {

@@ -1,12 +1,13 @@
+import {TASKS} from '../artifacts/holds.js'
 import {PINS} from '../artifacts/pins.js'
 import {HEADS, VERSIONS} from '../artifacts/versions.js'
-import {Glob} from '../files/glob.js'
+import {Glob} from '../format/glob.js'
 import {SfaError} from '../format/error.js'
 import {type Token, TOKENS} from './tokens.js'
 
-/** What a token's globs are matched against for a ref: a name, or `pin/LABEL`. Other refs are for admins alone. */
+/** What a token's globs are matched against for a ref: a name, `pin/LABEL` or `task/TASK`. Other refs are for admins alone. */
 function subjectOf(key: string): string | undefined {
-  if (key.startsWith(PINS)) return key
+  if (key.startsWith(PINS) || key.startsWith(TASKS)) return key
   if (key.startsWith(HEADS)) return key.slice(HEADS.length)
   return key.startsWith(VERSIONS) ? key.slice(VERSIONS.length).replace(/@\d+$/, '') : undefined
 }

@@ -16,7 +16,7 @@ export async function sendFile(exchange: Exchange, view: View, ref: string): Pro
   const {id, size} = opened.node
   const etag = `"${id}"`
   const asked = (request.headers['if-range'] ?? etag) === etag ? request.headers.range : undefined
-  const ranges = asked === undefined ? -2 : parseRange(size, asked, {combine: true})
+  const ranges = asked === undefined ? -2 : parseRange(size, withinFile(asked, size), {combine: true})
   if (ranges === -1) {
     response.setHeader('content-range', `bytes */${size}`)
     throw new SfaError('usage', `The file has ${size} bytes, so that range is outside it`, {details: {status: 416}})
@@ -43,6 +43,11 @@ export async function sendFile(exchange: Exchange, view: View, ref: string): Pro
   }
   start()
   response.end()
+}
+
+/** RFC 9110 gives the whole file for more last bytes than it has, where range-parser would refuse. */
+function withinFile(range: string, size: number): string {
+  return range.replace(/^bytes=-(\d+)$/, (_, length: string) => `bytes=-${Math.min(Number(length), size)}`)
 }
 
 async function* read(objects: Objects, file: Link, range: parseRange.Range | undefined): AsyncGenerator<Uint8Array> {

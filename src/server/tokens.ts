@@ -1,7 +1,7 @@
 import {randomBytes, timingSafeEqual} from 'node:crypto'
 import * as v from 'valibot'
 import {requireDuration} from '../artifacts/rules.js'
-import {Glob} from '../files/glob.js'
+import {Glob} from '../format/glob.js'
 import {requireCount} from '../files/limits.js'
 import {SfaError} from '../format/error.js'
 import {checked, countSchema, idSchema, timeSchema} from '../format/json.js'

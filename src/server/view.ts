@@ -1,5 +1,5 @@
 import {pinsOf, PINS} from '../artifacts/pins.js'
-import {parseVersion, VERSIONS} from '../artifacts/versions.js'
+import {parseVersion, UNPUBLISHED, VERSIONS} from '../artifacts/versions.js'
 import {SfaError} from '../format/error.js'
 import type {ObjectId} from '../format/id.js'
 import {isLive, type LiveRef, type Ref} from '../format/ref.js'
@@ -91,5 +91,6 @@ export class View implements Reader {
 function shared<R extends Ref>(ref: R): R {
   const value = ref.content?.value as {pending?: unknown} | null | undefined
   if (!ref.key.startsWith(VERSIONS) || !value?.pending) return ref
-  return {...ref, content: {...ref.content, value: {...value, pending: undefined}}}
+  const aliases = ref.content!.aliases.filter((alias) => !alias.startsWith(UNPUBLISHED))
+  return {...ref, content: {...ref.content, aliases, value: {...value, pending: undefined}}}
 }

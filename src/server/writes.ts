@@ -33,9 +33,10 @@ export class Writes {
     this.#control = control
   }
 
-  async begin(view: View, {bases, subject, resume}: CallInput<'writes/begin'>): Promise<string> {
+  async begin(view: View, {bases, subject, resume, keys}: CallInput<'writes/begin'>): Promise<string> {
     const {token} = view.scope
     if (!token.admin && token.write.length === 0) throw new SfaError('unauthorized', 'This token may only read')
+    for (const key of keys ?? []) if (!view.scope.mayWrite(key)) throw view.scope.refusal('write', key)
     const reaches = await view.usableBases(bases)
     const own = [...this.#open].filter(([, open]) => open.token === token.id && !open.failure)
     const [resumed] =

@@ -1,9 +1,9 @@
-import {existsSync, mkdirSync, readdirSync, readFileSync} from 'node:fs'
-import {dirname, join} from 'node:path'
+import {existsSync, readdirSync, readFileSync} from 'node:fs'
+import {join} from 'node:path'
 import * as v from 'valibot'
 import {SfaError, unsupported} from '../format/error.js'
 import {checked, countSchema, encodeJson, parseJson} from '../format/json.js'
-import {ifPresent, replaceFile, syncDirectory} from '../repository/disk.js'
+import {ifPresent, makeDurableDirectories, replaceFile} from '../repository/disk.js'
 import {randomHex} from '../repository/hash.js'
 import {Journal} from './journal.js'
 import {FileLock} from '../repository/lock.js'
@@ -60,7 +60,7 @@ export async function createLayout(root: string, packs: string | undefined, sign
       hint: 'Choose an empty directory.',
     })
   }
-  makeDirectory(root)
+  makeDurableDirectories(root, 0o700)
   const lock = await FileLock.acquire(storeLockPath(root), signal)
   return lock.during(() => readLayout(root, packs) ?? initialise(root, packs ?? join(root, 'packs')))
 }
@@ -74,7 +74,7 @@ function initialise(root: string, packs: string): Layout {
     })
   }
   journal.replace({journal: 1, store: id, generation: 1}, [])
-  makeDirectory(packs)
+  makeDurableDirectories(packs, 0o700)
   replaceFile(join(packs, MARKER), [Buffer.from(`${id}\n`)])
   const format = {version: 1, features: [], id, packs: packs === join(root, 'packs') ? undefined : packs}
   replaceFile(join(root, 'format'), [encodeJson(format), Buffer.from('\n')])
@@ -93,14 +93,4 @@ function readFormat(root: string): v.InferOutput<typeof formatSchema> | undefine
 
 function packsOwner(packs: string): string | undefined {
   return ifPresent(() => readFileSync(join(packs, MARKER), 'utf8'))?.trim()
-}
-
-/** Creates a private directory, and makes its name and those of its new parents durable. */
-function makeDirectory(path: string): void {
-  const firstParent = mkdirSync(dirname(path), {recursive: true})
-  mkdirSync(path, {recursive: true, mode: 0o700})
-  for (let made = path; ; made = dirname(made)) {
-    syncDirectory(dirname(made))
-    if (made === (firstParent ?? path)) return
-  }
 }

@@ -68,6 +68,11 @@ export class Store implements Repository {
   }
 
   /** @internal */
+  get incarnation(): string | undefined {
+    return this.#attach()?.layout.id
+  }
+
+  /** @internal */
   get privatePaths(): string[] {
     return [this.location, this.#shared.ledger?.layout.packs ?? this.#packs ?? this.location]
   }

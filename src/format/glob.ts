@@ -1,5 +1,5 @@
 import picomatch from 'picomatch'
-import {SfaError} from '../format/error.js'
+import {SfaError} from './error.js'
 
 const MAX_GLOB_LENGTH = 1024
 /** Matching backtracks, so its time is a power of the number of stars in one segment. */

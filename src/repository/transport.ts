@@ -3,7 +3,7 @@ import {getProxyForUrl} from 'proxy-from-env'
 import type {Dispatcher} from 'undici'
 import {ByteWriter} from '../format/bytes.js'
 import {corrupt, SfaError} from '../format/error.js'
-import {throwIfAborted, unlessAborted} from '../repository/control.js'
+import {throwIfAborted, unlessAborted} from './control.js'
 
 /** An upload counts as alive whenever the socket has taken this much more. */
 const UPLOAD_STEP_BYTES = 64 * 1024

@@ -1,0 +1,27 @@
+import {SfaCommand} from '../../src/cli/command.js'
+import {switchFlag, taskArg, textFlag} from '../../src/cli/flags.js'
+import {checkpointLines, count} from '../../src/cli/text.js'
+import {resume} from '../../src/index.js'
+
+export default class CheckpointResume extends SfaCommand {
+  static override summary = "Check a task's signature and identity, restore its work, and say what remains."
+  static override examples = [
+    'sfa checkpoint resume fix-login --remote ci',
+    'sfa checkpoint resume release --expect sha256:4f1c09be77aa',
+  ]
+  static override args = taskArg
+  static override flags = {
+    into: textFlag('DIR', 'Where to restore (default: the working directory).'),
+    expect: textFlag('ID', 'Refuse unless the task has reached this checkpoint.'),
+    overwrite: switchFlag('Replace outputs that differ.'),
+  }
+
+  async run(): Promise<void> {
+    const {args, flags} = await this.parse(CheckpointResume)
+    const result = await this.perform(flags, (repository, options) => resume(repository, args.task, options))
+    await this.report(flags, result, () => [
+      `Restored ${count(result.restored.length, 'artifact')}`,
+      ...checkpointLines(result),
+    ])
+  }
+}

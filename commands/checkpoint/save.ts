@@ -1,0 +1,31 @@
+import {SfaCommand} from '../../src/cli/command.js'
+import {blockerFlags, repeatedFlag, switchFlag, taskArg, textFlag} from '../../src/cli/flags.js'
+import {saveCheckpoint} from '../../src/index.js'
+
+export default class CheckpointSave extends SfaCommand {
+  static override summary = "Sign a task's next checkpoint, and print its id."
+  static override description = 'What is omitted is carried forward. The source and the inputs are read anew.'
+  static override examples = ["sfa checkpoint save fix-login --done reproduce --next 'write the test' --worktree"]
+  static override args = taskArg
+  static override flags = {
+    done: repeatedFlag('PHASE', 'A phase that is now complete. Repeatable.'),
+    artifact: textFlag('REF', 'The last artifact, which resume restores.'),
+    input: repeatedFlag('PATH', 'A file or directory that the work depends on. Repeatable.'),
+    acceptance: repeatedFlag('TEXT', 'What must hold for the task to be done. Repeatable.'),
+    next: textFlag('TEXT', 'What remains.'),
+    owner: textFlag('TEXT', 'Who is responsible.'),
+    signer: repeatedFlag('KEY', "From now on, only these keys and the owner's may sign. Repeatable."),
+    blocker: textFlag('TEXT', 'Why the task cannot go on.'),
+    ...blockerFlags,
+    'clear-blocker': switchFlag('Remove every blocker.'),
+    worktree: switchFlag('Also store uncommitted edits and deletions.'),
+  }
+
+  async run(): Promise<void> {
+    const {args, flags} = await this.parse(CheckpointSave)
+    const result = await this.performWith(flags, async (places, {signer: signers, ...options}) =>
+      saveCheckpoint(await places.store(), args.task, {...options, signers, remote: await places.chosenRemote()}),
+    )
+    await this.report(flags, result, () => [result.id])
+  }
+}

@@ -1,0 +1,127 @@
+import canonicalize from 'canonicalize'
+import * as v from 'valibot'
+import {MAX_PAYLOAD_BYTES} from './envelope.js'
+import {SfaError, unsupported} from './error.js'
+import type {Hash} from './id.js'
+import {checked, countSchema, idSchema, parseJson, timeSchema} from './json.js'
+import {nameProblem} from './name.js'
+import {PUBLIC_KEY_PATTERN} from './public-key.js'
+import {isSafeName} from './tree.js'
+
+const STATEMENT_TYPE = 'https://in-toto.io/Statement/v1'
+const PREDICATE_TYPE = 'urn:sfa:checkpoint:v1'
+const WHAT = 'The checkpoint'
+
+const key = v.pipe(v.string(), v.regex(PUBLIC_KEY_PATTERN))
+const texts = v.optional(v.array(v.string()))
+/** Relative to the checkout's root, which is the empty path. */
+const path = v.pipe(
+  v.string(),
+  v.check((text) => text === '' || text.split('/').every(isSafeName)),
+)
+
+/** Null outside Git. `unknown`, for a checkout that could not be read, matches nothing. */
+export const sourceSchema = v.nullable(
+  v.object({
+    scheme: countSchema,
+    /** Null before the first commit. */
+    commit: v.nullable(v.string()),
+    /** Of the uncommitted content: null if there is none. */
+    digest: v.nullable(v.union([idSchema, v.literal('unknown')])),
+  }),
+)
+
+export const phaseSchema = v.object({
+  name: v.string(),
+  /** For a phase that `run` completed: the hash of everything that must match for it to be reused. */
+  key: v.optional(idSchema),
+  /** A short hash of the source that it was built from. */
+  source: v.optional(v.string()),
+  /** Its outputs, and the working directory that they are relative to. */
+  artifact: v.optional(idSchema),
+  cwd: v.optional(path),
+  needs: texts,
+})
+
+const blockerSchema = v.object({
+  /** The phase that it stops. Without one, it stops the whole task. */
+  phase: v.optional(v.string()),
+  /** Without a reason it stops nothing, and only holds an allowance for a later blocker. */
+  reason: v.optional(v.string()),
+  /** The hash of the source and inputs when it arose. */
+  identity: v.optional(idSchema),
+  retriesLeft: v.optional(countSchema),
+  retryOn: v.optional(v.string()),
+})
+
+const checkpointSchema = v.object({
+  task: v.pipe(
+    v.string(),
+    v.check((name) => nameProblem(name) === undefined),
+  ),
+  taskId: v.string(),
+  revision: countSchema,
+  parent: v.nullable(idSchema),
+  /** The signer's own claim. Nothing is decided by it. */
+  createdAt: timeSchema,
+  signer: key,
+  /** If present, the keys that may sign besides the owner's, which is the one that signed revision 1. */
+  signers: v.optional(v.array(key)),
+  owner: v.optional(v.string()),
+  closed: v.optional(v.boolean()),
+  source: sourceSchema,
+  cwd: v.optional(path),
+  inputs: v.optional(v.object({paths: v.array(path), digest: idSchema})),
+  /** What the task's phases write, which is no part of its source. */
+  outputs: v.optional(v.array(path)),
+  acceptance: texts,
+  next: v.optional(v.string()),
+  phases: v.array(phaseSchema),
+  lastArtifact: v.optional(v.object({id: idSchema, digest: idSchema})),
+  /** Uncommitted work: an artifact of the edits, and an object that lists the deleted paths, each ended by a NUL. */
+  worktree: v.optional(
+    v.object({edits: v.optional(idSchema), deleted: v.optional(v.object({id: idSchema, size: countSchema}))}),
+  ),
+  failure: v.optional(v.object({phase: v.string(), exitCode: countSchema, fingerprint: v.string()})),
+  blockers: v.optional(v.array(blockerSchema)),
+  /** Hashes of the events that have permitted a retry. */
+  events: texts,
+})
+
+export type Checkpoint = v.InferOutput<typeof checkpointSchema>
+export type SourceIdentity = v.InferOutput<typeof sourceSchema>
+export type Phase = v.InferOutput<typeof phaseSchema>
+export type Blocker = v.InferOutput<typeof blockerSchema>
+
+/** The in-toto Statement whose hash is the checkpoint's id. */
+export function encodeCheckpoint(hash: Hash, checkpoint: Checkpoint): Uint8Array {
+  const {lastArtifact, source, taskId} = checkpoint
+  const subject = [
+    ...(lastArtifact ? [{name: 'artifact', digest: {sha256: lastArtifact.digest}}] : []),
+    ...(source?.commit ? [{name: 'source', digest: {gitCommit: source.commit}}] : []),
+    {name: 'task', digest: {sha256: hash(new TextEncoder().encode(taskId))}},
+  ]
+  const statement = {_type: STATEMENT_TYPE, subject, predicateType: PREDICATE_TYPE, predicate: checkpoint}
+  const bytes = new TextEncoder().encode(canonicalize(statement))
+  if (bytes.length <= MAX_PAYLOAD_BYTES) return bytes
+  throw new SfaError('limit-exceeded', `A checkpoint must fit in ${MAX_PAYLOAD_BYTES} bytes`, {
+    hint: 'Store long text as an artifact, and pass it with --artifact.',
+  })
+}
+
+export function decodeCheckpoint(payload: Uint8Array): Checkpoint {
+  const statementSchema = v.object({_type: v.string(), predicateType: v.string(), predicate: v.unknown()})
+  const {_type, predicateType, predicate} = checked(statementSchema, parseJson(payload, WHAT), WHAT)
+  if (_type !== STATEMENT_TYPE || predicateType !== PREDICATE_TYPE)
+    throw unsupported(`A statement of type ${predicateType}`)
+  return checked(checkpointSchema, predicate, WHAT)
+}
+
+/** The artifacts that a checkpoint names. */
+export function artifactsOf({phases, worktree, lastArtifact}: Checkpoint): string[] {
+  return [
+    ...new Set(
+      [worktree?.edits, ...phases.map(({artifact}) => artifact), lastArtifact?.id].filter((id) => id !== undefined),
+    ),
+  ]
+}

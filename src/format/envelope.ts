@@ -1,0 +1,59 @@
+import * as v from 'valibot'
+import {ByteWriter} from './bytes.js'
+import {corrupt, SfaError} from './error.js'
+import {checked, encodeJson, parseJson} from './json.js'
+import {fromBase64, toBase64} from './public-key.js'
+
+const PAYLOAD_TYPE = 'application/vnd.in-toto+json'
+export const MAX_PAYLOAD_BYTES = 64 * 1024
+export const MAX_ENVELOPE_BYTES = 2 * MAX_PAYLOAD_BYTES
+const MAX_SIGNATURES = 16
+const WHAT = 'The checkpoint envelope'
+
+const envelopeSchema = v.object({
+  payloadType: v.string(),
+  payload: v.string(),
+  signatures: v.optional(
+    v.pipe(v.array(v.object({keyid: v.optional(v.string()), sig: v.string()})), v.maxLength(MAX_SIGNATURES)),
+  ),
+})
+
+/** A DSSE envelope. Nothing in it is verified. */
+export interface Envelope {
+  payload: Uint8Array
+  /** `keyid` is only a hint. */
+  signatures: Array<{keyid: string; sig: Uint8Array}>
+}
+
+export function badSignature(reason: 'unsigned' | 'tampered', message: string): SfaError {
+  return new SfaError('bad-signature', message, {details: {reason}})
+}
+
+/** What is signed: DSSE's pre-authentication encoding, which binds the payload's type too. */
+export function signedBytes(payload: Uint8Array): Uint8Array {
+  return new ByteWriter()
+    .latin1(`DSSEv1 ${PAYLOAD_TYPE.length} ${PAYLOAD_TYPE} ${payload.length} `)
+    .bytes(payload)
+    .finish()
+}
+
+export function encodeEnvelope({payload, signatures}: Envelope): Uint8Array {
+  const encoded = signatures.map(({keyid, sig}) => ({keyid, sig: toBase64(sig)}))
+  return encodeJson({payloadType: PAYLOAD_TYPE, payload: toBase64(payload), signatures: encoded})
+}
+
+export function decodeEnvelope(bytes: Uint8Array): Envelope {
+  if (bytes.length > MAX_ENVELOPE_BYTES) throw new SfaError('limit-exceeded', `${WHAT} is larger than any checkpoint`)
+  const json = parseJson(bytes, WHAT)
+  if (v.is(v.object({_type: v.string()}), json))
+    throw badSignature('unsigned', 'The checkpoint is a bare statement, with no signature')
+  const {payloadType, payload, signatures = []} = checked(envelopeSchema, json, WHAT)
+  if (signatures.length === 0) throw badSignature('unsigned', 'The checkpoint is not signed')
+  if (payloadType !== PAYLOAD_TYPE) throw badSignature('tampered', 'The checkpoint claims a type that was not signed')
+  const decoded = fromBase64(payload)
+  if (!decoded || decoded.length > MAX_PAYLOAD_BYTES) throw corrupt(`${WHAT} has an invalid payload`)
+  return {
+    payload: decoded,
+    signatures: signatures.map(({keyid = '', sig}) => ({keyid, sig: fromBase64(sig) ?? new Uint8Array()})),
+  }
+}

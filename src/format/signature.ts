@@ -1,0 +1,48 @@
+import {type Checkpoint, decodeCheckpoint} from './checkpoint.js'
+import {badSignature, type Envelope, signedBytes} from './envelope.js'
+import {SfaError} from './error.js'
+import type {Hash, ObjectId} from './id.js'
+import {fingerprintOf, type PublicKey} from './public-key.js'
+
+/** The cryptography that checking a checkpoint needs, passed in so that it runs anywhere. */
+export interface Primitives {
+  hash: Hash
+  verify: (key: PublicKey, message: Uint8Array, signature: Uint8Array) => boolean
+}
+
+export interface Signed {
+  id: ObjectId
+  checkpoint: Checkpoint
+  envelope: Envelope
+}
+
+const isSignedBy = ({verify}: Primitives, {payload, signatures}: Envelope, key: PublicKey): boolean =>
+  signatures.some(({sig}) => sig.length === 64 && verify(key, signedBytes(payload), sig))
+
+const tampered = (): SfaError =>
+  badSignature('tampered', "The checkpoint's signature does not match it: it was changed after signing")
+
+/** Checks that a checkpoint is signed by the key that it names. That says nothing of whether to trust the key. */
+export function openEnvelope(primitives: Primitives, envelope: Envelope): Signed {
+  const checkpoint = decodeCheckpoint(envelope.payload)
+  if (!isSignedBy(primitives, envelope, checkpoint.signer)) throw tampered()
+  return {id: primitives.hash(envelope.payload), checkpoint, envelope}
+}
+
+/** Returns a checkpoint only if one of `keys` has signed it. Otherwise its payload is read only to say why not. */
+export function verifyEnvelope(primitives: Primitives, envelope: Envelope, keys: readonly PublicKey[]): Signed {
+  const signer = keys.find((key) => isSignedBy(primitives, envelope, key))
+  let signed: Signed
+  try {
+    signed = openEnvelope(primitives, envelope)
+  } catch (error) {
+    throw signer ? error : tampered()
+  }
+  const publicKey = signed.checkpoint.signer
+  if (keys.includes(publicKey)) return signed
+  const fingerprint = fingerprintOf(primitives.hash, publicKey)
+  throw new SfaError('untrusted', `The checkpoint is signed by ${fingerprint}, which is not trusted`, {
+    details: {reason: 'untrusted', signer: fingerprint, publicKey},
+    hint: "Get the signer's public key from its owner, and add it with `sfa trust add` or SFA_TRUSTED_KEYS.",
+  })
+}

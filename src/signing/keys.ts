@@ -1,0 +1,129 @@
+import {createPrivateKey, createPublicKey, generateKeyPairSync, type KeyObject, sign} from 'node:crypto'
+import {fsyncSync, linkSync, rmSync, writeFileSync} from 'node:fs'
+import {dirname, resolve} from 'node:path'
+import {hasCode, SfaError} from '../format/error.js'
+import {type PublicKey, publicKeyOf, toPem} from '../format/public-key.js'
+import {hasErrno, makeDirectories, syncDirectory, withFile} from '../repository/disk.js'
+import {randomHex} from '../repository/hash.js'
+import {configPath, setting} from '../repository/places.js'
+import {keyText, readText} from './key-text.js'
+import {fingerprint} from './primitives.js'
+import {addTrust} from './trust.js'
+
+/** What precedes the 32-byte seed in PKCS #8. */
+const PKCS8_PREFIX = Buffer.from('302e020100300506032b657004220420', 'hex')
+
+export interface KeyOptions {
+  /** The signing key, or its file's path. Default: `SFA_SIGNING_KEY`, else the one in the configuration directory. */
+  signingKey?: string
+}
+
+export interface Signer {
+  publicKey: PublicKey
+  sign(message: Uint8Array): Uint8Array
+}
+
+export interface KeyInfo {
+  /** An `ssh-ed25519 …` line. */
+  publicKey: string
+  /** The public key again, as PEM. */
+  pem: string
+  fingerprint: string
+}
+
+const defaultKeyPath = (): string => configPath('keys', 'signing_key')
+
+function signerOf(key: KeyObject): Signer {
+  const publicKey = publicKeyOf(createPublicKey(key).export({type: 'spki', format: 'der'}).subarray(-32))
+  return {publicKey, sign: (message) => sign(null, message, key)}
+}
+
+const describe = ({publicKey}: Signer): KeyInfo => ({
+  publicKey,
+  pem: toPem(publicKey),
+  fingerprint: fingerprint(publicKey),
+})
+
+export async function findSigner({signingKey = setting('SFA_SIGNING_KEY')}: KeyOptions): Promise<Signer | undefined> {
+  const what = signingKey === undefined ? defaultKeyPath() : 'The signing key (SFA_SIGNING_KEY)'
+  const text = signingKey === undefined ? readText(what) : keyText(signingKey, what)
+  return text === undefined ? undefined : signerOf(await parsePrivateKey(text, what))
+}
+
+/** Parsers' own errors are dropped, since they may quote the key. */
+async function parsePrivateKey(text: string, what: string): Promise<KeyObject> {
+  const [, label, body = ''] = /-----BEGIN ([A-Z ]*PRIVATE KEY)-----([^]*?)-----END/.exec(text) ?? []
+  const der = Buffer.from(body, 'base64')
+  let problem = label?.startsWith('ENCRYPTED') ? 'is encrypted' : 'is not an Ed25519 private key'
+  try {
+    const key = label === 'OPENSSH PRIVATE KEY' ? await pkcs8OfOpenSsh(der) : der
+    const parsed = createPrivateKey({key, format: 'der', type: 'pkcs8'})
+    if (parsed.asymmetricKeyType === 'ed25519') return parsed
+  } catch (error) {
+    if (error instanceof Error && error.name === 'KeyEncryptedError') problem = 'is encrypted'
+  }
+  throw new SfaError('usage', `${what} ${problem}`, {
+    hint: 'sfa reads unencrypted Ed25519 keys in OpenSSH or PEM form. `sfa key generate` makes one.',
+  })
+}
+
+async function pkcs8OfOpenSsh(der: Buffer): Promise<Buffer> {
+  const {parsePrivateKey: parse} = (await import('sshpk')).default
+  const key = parse(
+    `-----BEGIN OPENSSH PRIVATE KEY-----\n${der.toString('base64')}\n-----END OPENSSH PRIVATE KEY-----\n`,
+    'openssh',
+  )
+  const seed = key.type === 'ed25519' ? key.parts.find(({name}) => name === 'k')?.data : undefined
+  return Buffer.concat([PKCS8_PREFIX, seed ?? Buffer.alloc(0)])
+}
+
+function noKey(): SfaError {
+  return new SfaError('untrusted', 'There is no signing key', {
+    details: {reason: 'no-key'},
+    hint: 'Set SFA_SIGNING_KEY, or run `sfa key generate` and have the other machines trust its public key.',
+  })
+}
+
+/** A key that nobody else trusts is of no use on a remote, so one is made only with `mayCreate`. */
+export async function requireSigner(options: KeyOptions, mayCreate: boolean): Promise<Signer> {
+  const existing = await findSigner(options)
+  if (existing) return existing
+  if (!mayCreate) throw noKey()
+  await generateKey().catch((error: unknown) => {
+    if (!hasCode(error, 'destination-exists')) throw error
+  })
+  return requireSigner(options, false)
+}
+
+export async function showKey(options: KeyOptions = {}): Promise<KeyInfo> {
+  const signer = await findSigner(options)
+  if (!signer) throw new SfaError('not-found', 'There is no signing key', {hint: noKey().hint})
+  return describe(signer)
+}
+
+/** Without `output`, it becomes this user's own key, and is trusted. An existing file is never replaced. */
+export async function generateKey({output}: {output?: string} = {}): Promise<KeyInfo & {path: string}> {
+  const path = output === undefined ? defaultKeyPath() : resolve(output)
+  const {privateKey} = generateKeyPairSync('ed25519')
+  const temporary = `${path}.${randomHex(6)}.tmp`
+  const fill = (fd: number): void => {
+    writeFileSync(fd, privateKey.export({type: 'pkcs8', format: 'pem'}))
+    fsyncSync(fd)
+  }
+  if (output === undefined) makeDirectories(configPath(), 0o700)
+  makeDirectories(dirname(path), 0o700)
+  try {
+    withFile(temporary, 'wx', fill, 0o600)
+    linkSync(temporary, path)
+  } catch (error) {
+    throw hasErrno(error, 'EEXIST')
+      ? new SfaError('destination-exists', `${path} already exists, and a key is never replaced`)
+      : error
+  } finally {
+    rmSync(temporary, {force: true})
+  }
+  syncDirectory(dirname(path))
+  const info = describe(signerOf(privateKey))
+  if (output === undefined) await addTrust('self', info.publicKey)
+  return {...info, path}
+}

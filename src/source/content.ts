@@ -1,0 +1,61 @@
+import {createHash} from 'node:crypto'
+import {readlinkSync, type Stats} from 'node:fs'
+import type {ObjectId} from '../format/id.js'
+import type {RawPath} from '../format/tree.js'
+import {readFully, withFile} from '../repository/disk.js'
+import {sha256} from '../repository/hash.js'
+import {onDisk} from '../repository/paths.js'
+
+const BLOCK_BYTES = 256 * 1024
+const block = new Uint8Array(BLOCK_BYTES)
+
+/** A path's part in an identity. For `commit`, a submodule or a nested repository, `id` is the commit that it is at. */
+export interface Content {
+  type: 'file' | 'executable' | 'symlink' | 'deleted' | 'commit'
+  id: string
+}
+
+export type Contents = ReadonlyMap<RawPath, Content>
+
+export function typeOf(stats: Stats): 'file' | 'executable' | 'symlink' {
+  if (stats.isSymbolicLink()) return 'symlink'
+  return stats.mode & 0o100 ? 'executable' : 'file'
+}
+
+/** Hashes a file's bytes or a link's target, after `prefix`. */
+export function hashContent(
+  path: RawPath,
+  stats: Stats,
+  algorithm = 'sha256',
+  prefix = '',
+): {id: string; hasCarriageReturn: boolean} {
+  const hash = createHash(algorithm).update(prefix)
+  let hasCarriageReturn = false
+  if (stats.isSymbolicLink()) hash.update(readlinkSync(onDisk(path), 'buffer'))
+  else {
+    withFile(onDisk(path), 'r', (fd) => {
+      for (let position = 0; position < stats.size; position += BLOCK_BYTES) {
+        const bytes = Buffer.from(readFully(fd, block, position))
+        hash.update(bytes)
+        hasCarriageReturn ||= bytes.includes(13)
+      }
+    })
+  }
+  return {id: hash.digest('hex'), hasCarriageReturn}
+}
+
+export function digestOf(contents: Contents): ObjectId {
+  const lines = [...contents.keys()]
+    .sort()
+    .map((path) => `${contents.get(path)!.type} ${contents.get(path)!.id} ${path}\0`)
+  return sha256(Buffer.from(lines.join(''), 'latin1'))
+}
+
+/** Whether `path` is one of `roots` or lies below one. The empty path is above all others. */
+export function isUnder(path: RawPath, roots: readonly RawPath[]): boolean {
+  return roots.some((root) => root === '' || path === root || path.startsWith(`${root}/`))
+}
+
+export function selectContents(contents: Contents, keep: (path: RawPath) => boolean): Map<RawPath, Content> {
+  return new Map([...contents].filter(([path]) => keep(path)))
+}

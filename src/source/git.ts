@@ -1,0 +1,31 @@
+import {execFile} from 'node:child_process'
+import {lstatSync} from 'node:fs'
+import {dirname, join} from 'node:path'
+import {promisify} from 'node:util'
+
+/** What a hook or a caller may have set, and would point git at another repository. */
+const REDIRECTS = /^GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|COMMON_DIR|NAMESPACE)$/
+
+/** Runs `git` so that it changes nothing unasked, starts no daemon and never prompts. The output is raw bytes, as Latin-1. */
+export async function git(
+  cwd: string,
+  args: readonly string[],
+  {signal, input = ''}: {signal?: AbortSignal; input?: string} = {},
+): Promise<string> {
+  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !REDIRECTS.test(name)))
+  const env = {...inherited, GIT_OPTIONAL_LOCKS: '0', GIT_TERMINAL_PROMPT: '0', LC_ALL: 'C'}
+  const options = {cwd, env, signal, encoding: 'latin1', maxBuffer: Infinity} as const
+  const running = promisify(execFile)(
+    'git',
+    ['-c', 'core.fsmonitor=false', '-c', 'gc.auto=0', '-c', 'maintenance.auto=false', ...args],
+    options,
+  )
+  running.child.stdin?.on('error', () => undefined).end(input)
+  return (await running).stdout
+}
+
+/** The nearest directory at or above `directory` that has a `.git`. */
+export function findCheckout(directory: string): string | undefined {
+  if (lstatSync(join(directory, '.git'), {throwIfNoEntry: false})) return directory
+  return dirname(directory) === directory ? undefined : findCheckout(dirname(directory))
+}

@@ -1,0 +1,92 @@
+import fs from 'node:fs'
+import * as isomorphic from 'isomorphic-git'
+import {SfaError} from '../format/error.js'
+import {throwIfAborted} from '../repository/control.js'
+import {toText} from '../repository/paths.js'
+import {toArray} from '../repository/pipeline.js'
+import {setting} from '../repository/places.js'
+import {networkError, Transport} from '../repository/transport.js'
+import {git} from './git.js'
+import type {GitRoute} from './routes.js'
+
+/** A Git server may think for a while before it sends a pack. */
+const IDLE_TIMEOUT_MS = 60_000
+
+interface Surroundings {
+  cwd: string
+  signal: AbortSignal | undefined
+  configured: (path: string) => Promise<string[]>
+}
+
+/** Credentials come from the URL, `SFA_GIT_TOKEN`, the header that a CI checkout configures, or Git's credential helpers. */
+export async function httpRoute(
+  given: string,
+  gitdir: string,
+  {cwd, signal, configured}: Surroundings,
+): Promise<GitRoute> {
+  if (!URL.canParse(given)) throw new SfaError('usage', "The Git remote's URL is invalid")
+  const address = new URL(given)
+  const url = `${address.origin}${address.pathname.replace(/\/+$/, '')}`
+  const transport = new Transport(IDLE_TIMEOUT_MS)
+  const http: isomorphic.HttpClient = {
+    async request({url: target, method = 'GET', headers = {}, body}) {
+      const bytes = body && Buffer.concat(await toArray(body))
+      const response = await transport.send({url: new URL(target), method, headers, body: bytes, signal})
+      return {
+        url: target,
+        statusCode: response.status,
+        statusMessage: '',
+        headers: response.headers,
+        body: response.body[Symbol.asyncIterator](),
+      }
+    },
+  }
+  const onAuth = async (): Promise<isomorphic.GitAuth> => {
+    const token = setting('SFA_GIT_TOKEN')
+    if (address.username)
+      return {username: decodeURIComponent(address.username), password: decodeURIComponent(address.password) || token}
+    if (token !== undefined) return {username: 'x-access-token', password: token}
+    const filled = toText(await git(cwd, ['credential', 'fill'], {signal, input: `url=${url}\n\n`}).catch(() => ''))
+    return {username: /^username=(.*)$/m.exec(filled)?.[1], password: /^password=(.*)$/m.exec(filled)?.[1]}
+  }
+  const extra = await git(cwd, ['config', '--get-urlmatch', 'http.extraheader', url], {signal}).then(
+    (output) => output.split('\n'),
+    () => configured(`http.${address.origin}/.extraheader`),
+  )
+  const pairs = extra.map((line) => /^([\w-]+):\s*(.+)$/.exec(line)).filter((match) => match !== null)
+  const headers = Object.fromEntries(pairs.map(([, name, value]) => [name!.toLowerCase(), value!]))
+  const common = {fs, gitdir, http, url, headers, onAuth, remote: 'origin'}
+  await isomorphic.addRemote({fs, gitdir, remote: 'origin', url})
+
+  const named = <T>(work: Promise<T>): Promise<T> =>
+    work.catch((error: unknown) => {
+      throwIfAborted(signal)
+      const {code, data} = error as {code?: string; data?: {statusCode?: number}}
+      if (code === 'GitPushError') throw new SfaError('unauthorized', `${url} refused the push`)
+      const status = data?.statusCode
+      if (status === undefined) throw networkError(url, error)
+      const kind =
+        status === 401 || status === 403 ? 'unauthorized' : status >= 500 || status === 429 ? 'unavailable' : 'io'
+      throw new SfaError(kind, `${url} answered ${status}`, {
+        hint:
+          kind === 'unauthorized'
+            ? 'Set SFA_GIT_TOKEN, or configure a Git credential helper.'
+            : 'Check the URL; no redirect is followed.',
+      })
+    })
+  const head = async (ref: string): Promise<string | undefined> =>
+    (await named(isomorphic.listServerRefs({...common, prefix: ref}))).find((each) => each.ref === ref)?.oid
+  return {
+    location: url,
+    head,
+    async fetch(ref) {
+      if ((await head(ref)) === undefined) return undefined
+      return (
+        (await named(isomorphic.fetch({...common, ref, remoteRef: ref, singleBranch: true, depth: 1}))).fetchHead ??
+        undefined
+      )
+    },
+    push: (ref) => named(isomorphic.push({...common, ref, remoteRef: ref})).then(() => undefined),
+    close: () => transport.close(),
+  }
+}

@@ -1,0 +1,84 @@
+import {existsSync, realpathSync} from 'node:fs'
+import {basename, dirname, join, relative, resolve} from 'node:path'
+import type {SourceIdentity} from '../format/checkpoint.js'
+import {SfaError} from '../format/error.js'
+import type {RawPath} from '../format/tree.js'
+import type {Control} from '../repository/control.js'
+import {toRaw} from '../repository/paths.js'
+import {type Changes, findChanges} from './changes.js'
+import {type Contents, digestOf, isUnder} from './content.js'
+import {findCheckout} from './git.js'
+import {readInputs} from './inputs.js'
+
+/** Raised whenever the same checkout would get another identity. Identities of different schemes never match. */
+const SCHEME = 1
+
+export interface SourceState {
+  identity: SourceIdentity
+  /** Empty outside Git. */
+  changes: Changes['changes']
+}
+
+/** The real path of something that need not exist yet. */
+export function realPathOf(path: string): string {
+  return existsSync(path) ? realpathSync.native(path) : join(realPathOf(dirname(path)), basename(path))
+}
+
+/** Where work happens. Paths in a checkpoint are relative to `root`: the checkout's top, or outside Git the working directory. */
+export class Site {
+  readonly directory: string
+  readonly root: string
+  readonly inGit: boolean
+  /** The working directory, relative to the root. */
+  readonly cwd: string
+  readonly #ownPaths: RawPath[]
+
+  /** `ownPaths` are sfa's own files, which are never source or input. */
+  constructor(directory: string, ownPaths: readonly string[]) {
+    this.directory = realPathOf(resolve(directory))
+    const checkout = findCheckout(this.directory)
+    this.inGit = checkout !== undefined
+    this.root = checkout ?? this.directory
+    this.cwd = relative(this.root, this.directory)
+    this.#ownPaths = this.thoseInside(ownPaths.map((path) => resolve(path))).map(toRaw)
+  }
+
+  /** A path as a checkpoint has it. Its last segment may be a link. */
+  locate(given: string, flag: string): string {
+    const path = this.#relative(given)
+    if (path !== undefined && given !== '') return path
+    throw new SfaError('usage', `${flag} "${given}" is outside ${this.root}, so another machine could not find it`)
+  }
+
+  /** Of these paths, the ones below the root, as a checkpoint has them. */
+  thoseInside(paths: ReadonlyArray<string | undefined>): string[] {
+    return paths.flatMap((path) => (path === undefined ? [] : (this.#relative(path) ?? []))).filter(Boolean)
+  }
+
+  async source(outputs: readonly string[], control: Control): Promise<SourceState> {
+    if (!this.inGit) return {identity: null, changes: new Map()}
+    const {commit, changes} = await findChanges(this.root, this.#skipping(outputs), control)
+    const digest = changes ? (changes.size > 0 ? digestOf(changes) : null) : 'unknown'
+    return {identity: {scheme: SCHEME, commit, digest}, changes}
+  }
+
+  /** An output counts as an input only if it is named as one. */
+  inputs(paths: readonly string[], outputs: readonly string[], control: Control): Promise<Contents> {
+    const unnamed = outputs.filter((output) => !paths.some((path) => isUnder(path, [output])))
+    return readInputs(toRaw(this.root), paths.map(toRaw), this.#skipping(unnamed), control)
+  }
+
+  #relative(given: string): string | undefined {
+    const absolute = resolve(this.directory, given)
+    const path = relative(
+      this.root,
+      absolute === this.root ? absolute : join(realPathOf(dirname(absolute)), basename(absolute)),
+    )
+    return path === '..' || path.startsWith('../') ? undefined : path
+  }
+
+  #skipping(outputs: readonly string[]): (path: RawPath) => boolean {
+    const skipped = [...outputs.map(toRaw), ...this.#ownPaths]
+    return (path) => isUnder(path, skipped)
+  }
+}

@@ -1,0 +1,120 @@
+import {openVersion} from '../artifacts/listing.js'
+import {pullOpened} from '../artifacts/pull.js'
+import type {Phase} from '../format/checkpoint.js'
+import {SfaError} from '../format/error.js'
+import type {Repository} from '../repository/repository.js'
+import {Verifier} from '../signing/verifier.js'
+import type {Site} from '../source/site.js'
+import {admit, type Attempt} from './blockers.js'
+import {stateOf} from './chain.js'
+import type {Declaration, RunOptions} from './declaration.js'
+import {hashOf, identityOf, inputsDigest, locateInputs, observe, union, unlessEmpty} from './identity.js'
+import {Memory} from './memory.js'
+import {signerFor} from './save.js'
+import {artifactOf, openTask, type Task} from './task.js'
+import {type Note, undelivered} from './undelivered.js'
+
+export interface Admitted {
+  task: Task
+  /** The completed phase whose outputs have been restored, if the command need not run. */
+  reused?: Phase
+  note: Note
+  attempt: Attempt
+  spentEvents: string[]
+}
+
+/** Decides whether a phase is reused, runs or is refused. A refusal has written nothing. */
+export async function admitPhase(
+  {store, home, site}: {store: Repository; home: Repository; site: Site},
+  command: readonly string[],
+  declaration: Declaration,
+  options: RunOptions & {task: string; phase: string},
+): Promise<Admitted> {
+  const inputs = locateInputs(site, options.input)
+  const verifier = await Verifier.load(options)
+  const task = await openTask(home, options.task, verifier)
+  const state = stateOf(task.chain)
+  if (state.closed) throw new SfaError('not-allowed', `The task ${task.name} is closed`)
+
+  const written = [...declaration.outputs, options.report, options.checkpointOut]
+  const outputs = union(new Memory(home, task.name).outputs, site.thoseInside(written))
+  const {contents, facts} = await observe(site, state, {inputs, outputs}, options)
+  const identity = identityOf(
+    facts.source,
+    inputs.length > 0 ? inputsDigest(contents, inputs, facts.outputs ?? []) : undefined,
+  )
+  const attempt = {
+    phase: options.phase,
+    identity: {phase: identity, task: identityOf(facts.source, facts.inputs?.digest)},
+    events: options.event ?? [],
+  }
+  const spentEvents = admit(state, attempt)
+
+  const waiting = await undelivered(store, task.name)
+  const blocking = options.optional && waiting.find(({required}) => required)
+  if (blocking) {
+    throw new SfaError('blocked', `The required output ${blocking.label} is unpublished, so optional work must wait`, {
+      hint: 'Run `sfa retry`.',
+    })
+  }
+  const resultOf = async (name: string): Promise<string | undefined> => {
+    const phase = state.phases.find((each) => each.name === name)
+    const version = phase?.artifact === undefined ? undefined : await artifactOf(home, task, phase.artifact)
+    return phase && (version?.record.root.id ?? phase.artifact ?? phase.key ?? 'done')
+  }
+  const needs = union(options.needs)
+  const needed = await Promise.all(
+    needs.map(async (name) => waiting.findLast(({phase}) => phase.name === name)?.digest ?? resultOf(name)),
+  )
+  const unmet = needs.filter((_, i) => needed[i] === undefined)
+  if (unmet.length > 0)
+    throw new SfaError(
+      'blocked',
+      `The phase ${options.phase} needs ${unmet.join(' and ')}, which ${task.name} has not completed`,
+    )
+
+  const env = union(options.env).map((name) => [name, process.env[name] ?? null])
+  const key =
+    identity &&
+    hashOf(identity, inputs, command, process.platform, process.arch, site.cwd, declaration.outputs, env, needs, needed)
+  if (key === undefined)
+    options.onWarning?.(
+      `${site.inGit ? 'The checkout could not be read' : 'There is neither a Git checkout nor an --input'}, so this phase cannot be reused.`,
+    )
+  const source = hashOf(facts.source && [facts.source.commit, facts.source.digest]).slice(0, 8)
+  const phase: Phase = {name: options.phase, key, source, cwd: facts.cwd, needs: unlessEmpty(needs)}
+  const previous = state.phases.find(({name}) => name === phase.name)
+  const note = {task: task.name, required: !options.optional, phase, facts, previousKey: previous?.key}
+  const admitted = {task, note, attempt, spentEvents}
+
+  if (
+    previous &&
+    key !== undefined &&
+    previous.key === key &&
+    !options.rerun &&
+    (await restore(home, task, previous, site, options))
+  ) {
+    return {...admitted, reused: previous}
+  }
+  await signerFor(home, task, {...state, owner: options.owner ?? state.owner}, verifier, options)
+  return {...admitted, note: {...note, previousDigest: await resultOf(phase.name)}}
+}
+
+/** False if the outputs are not in this repository, as after a hand-off of the chain alone. */
+async function restore(
+  home: Repository,
+  task: Task,
+  {artifact}: Phase,
+  site: Site,
+  options: RunOptions,
+): Promise<boolean> {
+  if (artifact === undefined) return true
+  const version = await artifactOf(home, task, artifact)
+  if (!version) {
+    options.onWarning?.(`${home.location} does not have this phase's outputs, so it runs again.`)
+    return false
+  }
+  const {signal, onProgress, overwrite} = options
+  await pullOpened(home, await openVersion(home, version), site.directory, {signal, onProgress, overwrite})
+  return true
+}

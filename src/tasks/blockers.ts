@@ -1,0 +1,122 @@
+import {requireCount} from '../files/limits.js'
+import type {Blocker} from '../format/checkpoint.js'
+import {SfaError} from '../format/error.js'
+import {sha256} from '../repository/hash.js'
+import type {State} from './chain.js'
+
+const REMEMBERED_EVENTS = 500
+
+export interface Attempt {
+  phase: string
+  /** The hash of the source and inputs now, for a blocker of the phase and for one of the task. Undefined if unknown. */
+  identity: {phase: string | undefined; task: string | undefined}
+  /** Each `EVENT` or `EVENT=ID`. */
+  events: readonly string[]
+}
+
+export interface BlockerOptions {
+  /** Block after a failure, with this many further invocations allowed. */
+  retries?: number
+  /** Block after a failure, until this event is given. */
+  retryOn?: string
+}
+
+const eventHash = (event: string): string => sha256(Buffer.from(event)).slice(0, 16)
+const stopping = ({blockers = []}: State, phase: string): Blocker[] =>
+  blockers.filter((blocker) => blocker.reason !== undefined && (blocker.phase ?? phase) === phase)
+
+/** Whether a blocker lets an unchanged attempt through: one from a failure, with allowance left and no event to wait for. */
+export const isLenient = ({phase, retryOn, retriesLeft = 0}: Blocker): boolean =>
+  phase !== undefined && retryOn === undefined && retriesLeft > 0
+
+export function blocked({reason = '', phase, retryOn, retriesLeft}: Blocker): SfaError {
+  const event = retryOn !== undefined && retriesLeft !== 0 ? `pass a new --event ${retryOn}=ID, ` : ''
+  return new SfaError(
+    'blocked',
+    `${phase === undefined ? 'The task' : `The phase ${phase}`} is blocked: ${reason}${retriesLeft === 0 ? ', and no retry is left' : ''}`,
+    {
+      details: {blocker: reason, retryOn: retryOn ?? null, retriesLeft: retriesLeft ?? null},
+      hint: `To go on, ${event}change the source or an input, or run \`sfa checkpoint save TASK --clear-blocker\`.`,
+    },
+  )
+}
+
+/** Throws if a blocker stops the attempt. Returns the events that permit it, to be spent once it has run. */
+export function admit(state: State, {phase, identity, events}: Attempt): string[] {
+  return stopping(state, phase).flatMap((blocker) => {
+    const now = blocker.phase === undefined ? identity.task : identity.phase
+    // An identity that is unknown shows no change.
+    const changed = now !== undefined && blocker.identity !== undefined && now !== blocker.identity
+    if (changed || isLenient(blocker)) return []
+    const event = events.find(
+      (each) => each.split('=')[0] === blocker.retryOn && !state.events?.includes(eventHash(each)),
+    )
+    if (event === undefined || blocker.retriesLeft === 0) throw blocked(blocker)
+    return event.includes('=') ? [eventHash(event)] : []
+  })
+}
+
+export interface Verdict extends BlockerOptions {
+  /** Why the attempt failed, if it did so in a way that blocks. */
+  reason: string | undefined
+  spentEvents: readonly string[]
+}
+
+/** The blockers after an attempt. An allowance is set by the first failure, and only ever spent after that. */
+export function afterAttempt(
+  state: State,
+  {phase, identity}: Attempt,
+  verdict: Verdict,
+): Pick<State, 'blockers' | 'events'> {
+  const {reason, retries, retryOn, spentEvents} = verdict
+  const retried = stopping(state, phase)
+  const spend = (blocker: Blocker): Blocker => ({
+    ...blocker,
+    identity: blocker.phase === undefined ? identity.task : identity.phase,
+    retriesLeft: blocker.retriesLeft && blocker.retriesLeft - 1,
+  })
+  const own = retried.find((blocker) => blocker.phase === phase)
+  const blockers = state.blockers?.filter((blocker) => !retried.includes(blocker)) ?? []
+  if (reason !== undefined) {
+    blockers.push(...retried.filter((blocker) => blocker !== own).map(spend))
+    if (own)
+      blockers.push({
+        ...spend(own),
+        reason,
+        retryOn: retryOn ?? own.retryOn,
+        retriesLeft: spend(own).retriesLeft ?? retries,
+      })
+    else if (retries !== undefined || retryOn !== undefined)
+      blockers.push({phase, reason, identity: identity.phase, retriesLeft: retries, retryOn})
+  }
+  const events = [...(state.events ?? []), ...spentEvents].slice(-REMEMBERED_EVENTS)
+  return {blockers: blockers.length > 0 ? blockers : undefined, events: events.length > 0 ? events : undefined}
+}
+
+/** The blockers after a person's own say. An allowance given here does refill. */
+export function afterSave(
+  state: State,
+  identity: string | undefined,
+  options: BlockerOptions & {blocker?: string; clearBlocker?: boolean},
+): State['blockers'] {
+  const {blocker: reason, retries, retryOn, clearBlocker} = options
+  let blockers = clearBlocker ? [] : (state.blockers ?? [])
+  if (reason !== undefined) {
+    const earlier = blockers.find(({phase}) => phase === undefined)
+    blockers = [...blockers.filter((each) => each !== earlier), {...earlier, reason, identity}]
+  }
+  if (retries !== undefined || retryOn !== undefined) {
+    const last = blockers.at(-1)
+    blockers = [
+      ...blockers.slice(0, -1),
+      {...last, retriesLeft: retries ?? last?.retriesLeft, retryOn: retryOn ?? last?.retryOn},
+    ]
+  }
+  return blockers.length > 0 ? blockers : undefined
+}
+
+export function checkBlockerOptions({retries, retryOn}: BlockerOptions): void {
+  requireCount('--retries', retries)
+  if (retryOn === '' || retryOn?.includes('='))
+    throw new SfaError('usage', '--retry-on needs the name of an event, without "="')
+}

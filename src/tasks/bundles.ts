@@ -1,0 +1,153 @@
+import {isDeepStrictEqual} from 'node:util'
+import {
+  type BundleSummary,
+  createBundle as bundleArtifacts,
+  type CreateBundleOptions,
+} from '../artifacts/create-bundle.js'
+import {artifactsHeldBy, TASKS} from '../artifacts/holds.js'
+import {
+  type Cargo,
+  importFrom,
+  type ImportResult,
+  verifyIn,
+  type VerifyBundleResult,
+  withBundle,
+} from '../artifacts/import-bundle.js'
+import {readById} from '../artifacts/versions.js'
+import type {LimitOptions} from '../files/limits.js'
+import {SfaError} from '../format/error.js'
+import type {LiveRef} from '../format/ref.js'
+import type {Control} from '../repository/control.js'
+import {toArray} from '../repository/pipeline.js'
+import type {Repository} from '../repository/repository.js'
+import {type TrustOptions, Verifier} from '../signing/verifier.js'
+import {compareChains, forked, stateOf} from './chain.js'
+import {type CheckpointInfo, describeCheckpoint} from './describe.js'
+import {Memory} from './memory.js'
+import {openExistingTask, planTask, readTask, type Task} from './task.js'
+
+export interface BundleOptions extends CreateBundleOptions, TrustOptions {
+  /** Also bring this task's checkpoints, and the artifacts that it holds. */
+  task?: string
+  /** With `task`, leave its artifacts out. */
+  chainOnly?: boolean
+}
+
+/** The latest checkpoint of each task in a bundle. */
+export interface WithTasks {
+  tasks: CheckpointInfo[]
+}
+
+const heads = (tasks: readonly Task[]): WithTasks => ({
+  tasks: tasks.map(({chain}) => describeCheckpoint(chain.at(-1)!)),
+})
+
+export async function createBundle(
+  repository: Repository,
+  refs: readonly string[],
+  output: string,
+  options: BundleOptions = {},
+): Promise<BundleSummary & WithTasks> {
+  const task =
+    options.task === undefined
+      ? undefined
+      : await openExistingTask(repository, options.task, await Verifier.load(options))
+  return bundleTask(repository, task, refs, output, options)
+}
+
+export async function bundleTask(
+  repository: Repository,
+  task: (Task & {ref: LiveRef}) | undefined,
+  refs: readonly string[],
+  output: string,
+  options: BundleOptions,
+): Promise<BundleSummary & WithTasks> {
+  if (!task) return {...(await bundleArtifacts(repository, refs, output, options)), tasks: []}
+  const held = options.chainOnly ? [] : artifactsHeldBy(task.ref)
+  const present = (await Promise.all(held.map((id) => readById(repository, id)))).flatMap(
+    (version) => version?.id ?? [],
+  )
+  const roots = task.ref.content.roots.filter(({kind}) => kind !== 'artifact')
+  const carried = {key: task.ref.key, generation: 1, content: {value: task.ref.content.value, roots, aliases: []}}
+  return {
+    ...(await bundleArtifacts(repository, [...refs, ...present], output, options, {from: task.ref, carried})),
+    ...heads([task]),
+  }
+}
+
+async function tasksIn(bundle: Repository, options: TrustOptions & {signer?: string}): Promise<Task[]> {
+  const refs = await toArray(bundle.listRefs(TASKS))
+  if (refs.length === 0) return []
+  const verifier = await Verifier.load(options)
+  return Promise.all(refs.map(({key}) => readTask(bundle, key.slice(TASKS.length), verifier)))
+}
+
+/** With `signer`, the bundle must hold a checkpoint, and that key alone is trusted. */
+export function verifyBundle(
+  path: string,
+  options: Control & TrustOptions & {signer?: string} = {},
+): Promise<VerifyBundleResult & WithTasks> {
+  return withBundle(path, async (bundle, versions) => {
+    const result = await verifyIn(bundle, versions, options)
+    const tasks = result.ok ? await tasksIn(bundle, options) : []
+    if (result.ok && options.signer !== undefined && tasks.length === 0) {
+      throw new SfaError('bad-signature', `${path} holds no checkpoint, so nothing in it is signed`, {
+        details: {reason: 'unsigned'},
+      })
+    }
+    return {...result, ...heads(tasks)}
+  })
+}
+
+/** A task only ever moves forward. With `only`, the bundle must hold that task and no other. */
+export function importBundle(
+  repository: Repository,
+  path: string,
+  options: Control & LimitOptions & TrustOptions = {},
+  only?: string,
+): Promise<ImportResult & WithTasks> {
+  return withBundle(path, async (bundle, versions) => {
+    const tasks = await tasksIn(bundle, options)
+    if (only !== undefined && (tasks.length !== 1 || tasks[0]!.name !== only)) {
+      throw new SfaError('bad-signature', `What is stored for the task ${only} is not its chain`, {
+        details: {reason: 'misplaced'},
+      })
+    }
+    const result = await importFrom(
+      repository,
+      bundle,
+      versions,
+      options,
+      tasks.map((task) => cargoOf(repository, task)),
+    )
+    for (const {name, chain} of tasks) await new Memory(repository, name).note(chain, options)
+    return {...result, ...heads(tasks)}
+  })
+}
+
+function cargoOf(repository: Repository, {name, chain, ref}: Task): Cargo {
+  const [object] = ref!.content.roots
+  const {worktree, closed} = stateOf(chain)
+  const deleted =
+    worktree?.deleted && !closed ? [{kind: 'blob' as const, id: worktree.deleted.id, size: worktree.deleted.size}] : []
+  return {
+    key: TASKS + name,
+    roots: [object!, ...deleted],
+    async plan(draft, warn) {
+      const checkMemory = new Memory(repository, name).expectation()
+      const current = await readTask(repository, name, undefined)
+      const standing = compareChains(chain, current.chain)
+      if (standing === 'forked') throw forked(name, repository.location)
+      if (standing === 'behind') {
+        warn(
+          `${repository.location} is at revision ${current.chain.length} of ${name}, and stays there; what arrived is revision ${chain.length}.`,
+        )
+        return []
+      }
+      checkMemory(chain)
+      const {changes, result: absent} = await planTask(draft, current, chain, object!)
+      if (absent.length > 0) warn(`${absent.length} of the artifacts of ${name} are not in ${repository.location}.`)
+      return isDeepStrictEqual(changes[0]!.content, current.ref?.content) ? [] : changes
+    },
+  }
+}

@@ -1,0 +1,58 @@
+import type {SourceIdentity} from '../format/checkpoint.js'
+import type {Signed} from '../format/signature.js'
+import {fingerprint} from '../signing/primitives.js'
+
+export interface CheckpointInfo {
+  /** The SHA-256 of what was signed. */
+  id: string
+  task: string
+  revision: number
+  parent: string | null
+  /** The fingerprint of the key that signed it. */
+  signer: string
+  /** By the signer's clock. */
+  createdAt: string
+  closed: boolean
+  owner: string | null
+  completedPhases: string[]
+  /** An artifact's id. */
+  lastArtifact: string | null
+  /** Null outside Git. `digest` is null for a clean checkout, and `unknown` for one that could not be read. */
+  source: SourceIdentity
+  inputs: string[]
+  acceptance: string[]
+  next: string | null
+  /** Whether uncommitted work is saved with it. */
+  worktree: boolean
+  failure: {phase: string; exitCode: number; fingerprint: string} | null
+  /** Why work is blocked. With several blockers, this and the next two fields describe the latest. */
+  blocker: string | null
+  retriesLeft: number | null
+  retryOn: string | null
+}
+
+export function describeCheckpoint({id, checkpoint}: Signed): CheckpointInfo {
+  const {task, revision, parent, createdAt, source, blockers} = checkpoint
+  const blocker = blockers?.findLast(({reason}) => reason !== undefined) ?? blockers?.at(-1)
+  return {
+    id,
+    task,
+    revision,
+    parent,
+    signer: fingerprint(checkpoint.signer),
+    createdAt,
+    closed: checkpoint.closed ?? false,
+    owner: checkpoint.owner ?? null,
+    completedPhases: checkpoint.phases.map(({name}) => name),
+    lastArtifact: checkpoint.lastArtifact?.id ?? null,
+    source,
+    inputs: checkpoint.inputs?.paths ?? [],
+    acceptance: checkpoint.acceptance ?? [],
+    next: checkpoint.next ?? null,
+    worktree: checkpoint.worktree !== undefined,
+    failure: checkpoint.failure ?? null,
+    blocker: blocker?.reason ?? null,
+    retriesLeft: blocker?.retriesLeft ?? null,
+    retryOn: blocker?.retryOn ?? null,
+  }
+}

@@ -1,0 +1,72 @@
+import {withBundle} from '../artifacts/import-bundle.js'
+import {SfaError} from '../format/error.js'
+import type {Control} from '../repository/control.js'
+import type {Repository} from '../repository/repository.js'
+import {type TrustOptions, Verifier} from '../signing/verifier.js'
+import {bundleTask, importBundle} from './bundles.js'
+import {compareChains, forked} from './chain.js'
+import {type CheckpointInfo, describeCheckpoint} from './describe.js'
+import {openExistingTask, readTask, requireTaskName} from './task.js'
+
+export interface HandOffOptions extends Control, TrustOptions {
+  /** A remote of the checkout, or a Git URL or path. */
+  git: string
+  /** Default: the process's working directory. */
+  cwd?: string
+}
+
+/** isomorphic-git is large, and only these two commands need it. */
+const carrier = async () => (await import('../source/carrier.js')).Carrier
+
+/** With `chainOnly`, the task's artifacts are left out. `pushed` is false if the Git remote had this revision already. */
+export async function pushCheckpoint(
+  repository: Repository,
+  name: string,
+  options: HandOffOptions & {chainOnly?: boolean},
+): Promise<CheckpointInfo & {ref: string; pushed: boolean}> {
+  const task = await openExistingTask(repository, name, await Verifier.load(options))
+  return (await carrier()).use(name, options.git, {...options, cwd: options.cwd ?? process.cwd()}, async (git) => {
+    const path = await git.receive()
+    const theirs =
+      path === undefined
+        ? []
+        : await withBundle(path, async (bundle) => (await readTask(bundle, name, undefined)).chain)
+    const standing = compareChains(task.chain, theirs)
+    if (standing === 'forked') throw forked(name, git.location)
+    if (standing === 'behind') {
+      throw new SfaError(
+        'stale',
+        `${git.location} has revision ${theirs.length} of ${name}, and this is only ${task.chain.length}`,
+        {
+          hint: `Run \`sfa checkpoint fetch ${name}\` first.`,
+        },
+      )
+    }
+    if (standing === 'ahead') {
+      await bundleTask(repository, task, [], git.outgoing, options)
+      await git.send(`Checkpoint ${task.chain.length} of ${name}`)
+    }
+    return {...describeCheckpoint(task.chain.at(-1)!), ref: git.ref, pushed: standing === 'ahead'}
+  })
+}
+
+/** Returns the task's latest checkpoint in `repository`, which may be later than what was fetched. */
+export async function fetchCheckpoint(
+  repository: Repository,
+  name: string,
+  options: HandOffOptions,
+): Promise<CheckpointInfo & {ref: string}> {
+  return (await carrier()).use(
+    requireTaskName(name),
+    options.git,
+    {...options, cwd: options.cwd ?? process.cwd()},
+    async (git) => {
+      const path = await git.receive()
+      if (path === undefined)
+        throw new SfaError('not-found', `There is no task ${name} in ${git.location}`, {details: {task: name}})
+      await importBundle(repository, path, options, name)
+      const {chain} = await openExistingTask(repository, name, await Verifier.load(options))
+      return {...describeCheckpoint(chain.at(-1)!), ref: git.ref}
+    },
+  )
+}

@@ -1,0 +1,72 @@
+import {existsSync} from 'node:fs'
+import {join} from 'node:path'
+import type {SourceIdentity} from '../format/checkpoint.js'
+import {SfaError} from '../format/error.js'
+import type {Control} from '../repository/control.js'
+import {sha256} from '../repository/hash.js'
+import {toRaw} from '../repository/paths.js'
+import {configPath, setting} from '../repository/places.js'
+import type {Repository} from '../repository/repository.js'
+import {type Contents, digestOf, isUnder, selectContents} from '../source/content.js'
+import {Site, type SourceState} from '../source/site.js'
+import type {State} from './chain.js'
+
+export const hashOf = (...parts: unknown[]): string => sha256(Buffer.from(JSON.stringify(parts)))
+
+export const union = (...lists: Array<readonly string[] | undefined>): string[] =>
+  [...new Set(lists.flatMap((list) => list ?? []))].sort()
+
+export const unlessEmpty = <T>(list: T[]): T[] | undefined => (list.length > 0 ? list : undefined)
+
+export function siteAt(directory: string | undefined, repositories: ReadonlyArray<Repository | undefined>): Site {
+  const key = setting('SFA_SIGNING_KEY')
+  const own = [configPath(), ...(key !== undefined && existsSync(key) ? [key] : [])]
+  return new Site(directory ?? process.cwd(), [...own, ...repositories.flatMap((each) => each?.privatePaths ?? [])])
+}
+
+export function locateInputs(site: Site, given: readonly string[] = []): string[] {
+  const paths = union(given.map((path) => site.locate(path, '--input')))
+  const absent = paths.find((path) => !existsSync(join(site.root, path)))
+  if (absent !== undefined) throw new SfaError('not-found', `The input ${join(site.root, absent)} does not exist`)
+  return paths
+}
+
+/** What work depends on, at one moment. */
+export interface Observation {
+  source: SourceState
+  contents: Contents
+  /** The fields of a checkpoint that say so. */
+  facts: Pick<State, 'source' | 'cwd' | 'inputs' | 'outputs'>
+}
+
+/** A task's inputs are all that any of its checkpoints named, less its outputs, which a fresh machine has yet to restore. */
+export async function observe(
+  site: Site,
+  state: State,
+  added: {inputs: readonly string[]; outputs: readonly string[]},
+  control: Control,
+): Promise<Observation> {
+  const outputs = union(state.outputs, added.outputs)
+  const named = union(state.inputs?.paths, added.inputs)
+  const [source, contents] = await Promise.all([site.source(outputs, control), site.inputs(named, outputs, control)])
+  const paths = named.filter((path) => !isUnder(path, outputs))
+  const inputs = paths.length > 0 ? {paths, digest: inputsDigest(contents, paths, outputs)} : undefined
+  return {
+    source,
+    contents,
+    facts: {source: source.identity, cwd: site.cwd || undefined, inputs, outputs: unlessEmpty(outputs)},
+  }
+}
+
+/** Of what lies under `paths`, less any output that is not itself named. */
+export function inputsDigest(contents: Contents, paths: readonly string[], outputs: readonly string[]): string {
+  const named = paths.map(toRaw)
+  const unnamed = outputs.filter((output) => !paths.some((path) => isUnder(path, [output]))).map(toRaw)
+  return digestOf(selectContents(contents, (path) => isUnder(path, named) && !isUnder(path, unnamed)))
+}
+
+/** One hash for a source and its inputs. Undefined where that proves nothing: an unknown source, or none and no inputs. */
+export function identityOf(source: SourceIdentity, inputs: string | undefined): string | undefined {
+  if (source ? source.digest === 'unknown' : inputs === undefined) return undefined
+  return hashOf(source && [source.scheme, source.commit, source.digest], inputs ?? null)
+}

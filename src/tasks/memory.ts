@@ -1,0 +1,82 @@
+import {readFileSync} from 'node:fs'
+import * as v from 'valibot'
+import {SfaError, toSfaError} from '../format/error.js'
+import {checked, countSchema, idSchema, parseJson} from '../format/json.js'
+import {changeConfig} from '../repository/config.js'
+import type {Control} from '../repository/control.js'
+import {ifPresent} from '../repository/disk.js'
+import {sha256} from '../repository/hash.js'
+import {configPath} from '../repository/places.js'
+import type {Repository} from '../repository/repository.js'
+import {type Chain, compare, forked} from './chain.js'
+
+const memorySchema = v.object({
+  head: v.optional(v.object({id: idSchema, revision: countSchema})),
+  /** Outputs that a run declared here. If it is killed, they are on disk before any checkpoint names them. */
+  outputs: v.array(v.string()),
+})
+
+type Remembered = v.InferOutput<typeof memorySchema>
+
+/** What this machine has seen of one task in one repository. It is kept apart from the repository, which may be rolled back. */
+export class Memory {
+  readonly #repository: Repository
+  readonly #task: string
+
+  constructor(repository: Repository, task: string) {
+    this.#repository = repository
+    this.#task = task
+  }
+
+  get outputs(): string[] {
+    return this.#read().outputs
+  }
+
+  /** To be called before the task is read, so that another process cannot seem to have been ahead of the repository. */
+  expectation(): (chain: Chain) => void {
+    const {head} = this.#read()
+    const {location} = this.#repository
+    const hint = `If that is intended, delete ${configPath(this.#file)}.`
+    return (chain) => {
+      const standing = head && compare(chain, head)
+      if (standing === 'forked') throw forked(this.#task, location, hint)
+      if (standing !== 'behind') return
+      const state =
+        chain.length === 0
+          ? `has vanished from ${location}`
+          : `was rolled back to revision ${chain.length} in ${location}`
+      throw new SfaError('stale', `The task ${this.#task} ${state}; this machine has seen revision ${head!.revision}`, {
+        details: {reason: chain.length === 0 ? 'vanished' : 'rolled-back', seen: head},
+        hint,
+      })
+    }
+  }
+
+  /** A machine that cannot remember is no worse off than a fresh one, so failing to is only a warning. */
+  async note(chain: Chain, {onWarning}: Control, outputs: readonly string[] = []): Promise<void> {
+    const updated = (): Remembered => {
+      const known = this.#read()
+      const head =
+        chain.length > (known.head?.revision ?? 0) ? {id: chain.at(-1)!.id, revision: chain.length} : known.head
+      return {head, outputs: [...new Set([...known.outputs, ...outputs])]}
+    }
+    try {
+      if (JSON.stringify(updated()) !== JSON.stringify(this.#read()))
+        await changeConfig(this.#file, () => JSON.stringify(updated()))
+    } catch (error) {
+      onWarning?.(`This machine will not notice a rollback of ${this.#task}: ${toSfaError(error).message}`)
+    }
+  }
+
+  /** A store that was deleted and made anew is another repository. */
+  get #file(): string {
+    const {location, incarnation = ''} = this.#repository
+    return `tasks/${sha256(Buffer.from(JSON.stringify([location, incarnation, this.#task])))}`
+  }
+
+  #read(): Remembered {
+    const path = configPath(this.#file)
+    const bytes = ifPresent(() => readFileSync(path))
+    return bytes ? checked(memorySchema, parseJson(bytes, path), path) : {outputs: []}
+  }
+}

@@ -1,0 +1,34 @@
+import {SfaError} from '../format/error.js'
+import type {Signed} from '../format/signature.js'
+import type {Control} from '../repository/control.js'
+import type {Repository} from '../repository/repository.js'
+import {type TrustOptions, Verifier} from '../signing/verifier.js'
+import {extend, type State, stateOf} from './chain.js'
+import {signerFor} from './save.js'
+import {commitTask, openTask} from './task.js'
+
+/** Enough for a large matrix of phases that end together. */
+const MAX_ATTEMPTS = 200
+
+/** Signs what has happened on top of the task's latest checkpoint. Phases may run side by side, so losing a race only means trying again. */
+export async function record(
+  home: Repository,
+  name: string,
+  options: Control & TrustOptions,
+  change: (state: State) => State | undefined,
+): Promise<Signed | undefined> {
+  for (let attempt = 1; ; attempt++) {
+    // Trust is read anew, since a first signature has only now made its key.
+    const verifier = await Verifier.load(options)
+    const task = await openTask(home, name, verifier)
+    const state = change(stateOf(task.chain))
+    if (!state) return undefined
+    const chain = extend(task.chain, name, state, await signerFor(home, task, state, verifier, options))
+    try {
+      await commitTask(home, task, chain, options)
+      return chain.at(-1)
+    } catch (error) {
+      if (attempt === MAX_ATTEMPTS || !(error instanceof SfaError && error.details.reason === 'raced')) throw error
+    }
+  }
+}

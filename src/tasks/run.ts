@@ -1,0 +1,139 @@
+import {resolve} from 'node:path'
+import {SfaError} from '../format/error.js'
+import type {Signed} from '../format/signature.js'
+import {throwIfAborted} from '../repository/control.js'
+import type {Repository} from '../repository/repository.js'
+import type {Site} from '../source/site.js'
+import {type Admitted, admitPhase} from './admission.js'
+import {afterAttempt} from './blockers.js'
+import {stateOf} from './chain.js'
+import {type Exit, runChild} from './child.js'
+import {type Declaration, declare, type RunOptions} from './declaration.js'
+import {checkDestinations, deliver} from './deliver.js'
+import {failureFingerprint} from './fingerprint.js'
+import {siteAt} from './identity.js'
+import {Memory} from './memory.js'
+import {afterRun} from './phases.js'
+import {record} from './record.js'
+import {refusal, REFUSED, reportedError, type RunReport, writeReport} from './report.js'
+import {writeEnvelope} from './show.js'
+
+interface Prepared {
+  store: Repository
+  home: Repository
+  site: Site
+  declaration: Declaration
+  admitted: Admitted | undefined
+}
+
+/** Never throws: a refusal, and whatever fails after the command, is in the report. */
+export async function run(store: Repository, command: readonly string[], options: RunOptions = {}): Promise<RunReport> {
+  const report = await prepare(store, command, options).then(
+    (prepared) => carryOut(prepared, command, options),
+    refusal,
+  )
+  if (options.report !== undefined) {
+    await writeReport(report, options.report, options.cwd).catch((error: unknown) => fail(report, error, true))
+  }
+  return report
+}
+
+/** Notes an error of sfa's own. It changes the outcome only of a command that succeeded. */
+function fail(report: RunReport, error: unknown, required: boolean): void {
+  report.errors.push(reportedError(error))
+  if (required && report.exitCode === 0) Object.assign(report, {status: 'failed', exitCode: REFUSED})
+}
+
+async function prepare(store: Repository, command: readonly string[], options: RunOptions): Promise<Prepared> {
+  const {task, phase} = options
+  const home = options.remote?.during(options.signal) ?? store
+  const site = siteAt(options.cwd, [store, home])
+  const declaration = declare(command, site, options)
+  const admitted =
+    task === undefined
+      ? undefined
+      : await admitPhase({store, home, site}, command, declaration, {...options, task, phase: phase!})
+  if (admitted ? !admitted.reused : declaration.name !== undefined)
+    await checkDestinations(store, home, site, declaration, options)
+  if (admitted)
+    await new Memory(home, admitted.task.name).note(admitted.task.chain, options, admitted.note.facts.outputs)
+  throwIfAborted(options.signal)
+  return {store, home, site, declaration, admitted}
+}
+
+async function carryOut(prepared: Prepared, command: readonly string[], options: RunOptions): Promise<RunReport> {
+  const {store, site, admitted} = prepared
+  const report: RunReport = {
+    status: 'reused',
+    exitCode: 0,
+    commandExitCode: null,
+    artifact: admitted?.reused?.artifact ?? null,
+    checkpoint: null,
+    errors: [],
+  }
+  let head = admitted?.task.chain.at(-1)
+  if (admitted?.reused) {
+    report.checkpoint = head!.id
+  } else {
+    const exit = await runChild(command, {...options, stderr: admitted && options.stderr})
+    Object.assign(report, {
+      status: exit.status === 0 ? 'ran' : 'failed',
+      exitCode: exit.status,
+      commandExitCode: exit.error ? null : exit.status,
+    })
+    const keeps = admitted !== undefined || prepared.declaration.name !== undefined
+    // A run that was stopped, or never began, says nothing about the work, so it keeps and spends nothing.
+    if (exit.error) fail(report, exit.error, true)
+    else if (keeps && options.signal?.aborted)
+      fail(report, new SfaError('interrupted', 'Interrupted; nothing was kept'), !options.optional)
+    else head = (await keep(prepared, exit, report, options)) ?? head
+  }
+  if (head && options.checkpointOut !== undefined) {
+    await writeEnvelope(store, head, resolve(site.directory, options.checkpointOut), true).catch((error: unknown) =>
+      fail(report, error, true),
+    )
+  }
+  return report
+}
+
+/** Delivers the outputs, and only then signs a checkpoint that names them. */
+async function keep(
+  {store, home, site, declaration, admitted}: Prepared,
+  exit: Exit,
+  report: RunReport,
+  options: RunOptions,
+): Promise<Signed | undefined> {
+  const succeeded = exit.status === 0
+  const owner = options.owner ?? (admitted && stateOf(admitted.task.chain).owner)
+  const how = {...options, owner, note: succeeded ? admitted?.note : undefined, source: admitted?.note.facts.source}
+  let output: {id: string; digest: string} | undefined
+  try {
+    const result = await deliver(store, site, declaration, succeeded, how)
+    output = result && {id: result.id, digest: result.digest}
+    report.artifact = output?.id ?? null
+  } catch (error) {
+    fail(report, error, !options.optional)
+    const {id} = report.errors.at(-1)!.details
+    if (typeof id === 'string') report.artifact = id
+    if (succeeded) return undefined
+  }
+  if (!admitted) return undefined
+
+  const {task, note, attempt, spentEvents} = admitted
+  const fingerprint = failureFingerprint(exit.status, exit.stderr, site.root)
+  const blocks = !succeeded && (options.blockOnExit ?? exit.status) === exit.status
+  const verdict = {...options, spentEvents, reason: blocks ? `it failed with status ${exit.status}` : undefined}
+  try {
+    const signed = await record(home, task.name, options, (state) => ({
+      ...afterRun(state, note, succeeded, succeeded ? output : undefined),
+      ...afterAttempt(state, attempt, verdict),
+      ...(succeeded ? {} : {failure: {phase: attempt.phase, exitCode: exit.status, fingerprint}}),
+      owner: options.owner ?? state.owner,
+    }))
+    report.checkpoint = signed!.id
+    return signed
+  } catch (error) {
+    fail(report, error, !options.optional)
+    return undefined
+  }
+}

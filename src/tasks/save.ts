@@ -1,0 +1,143 @@
+import {publish} from '../artifacts/publish.js'
+import {parseWholeRef, resolve} from '../artifacts/resolve.js'
+import {hasCode, type SfaError} from '../format/error.js'
+import type {Control} from '../repository/control.js'
+import type {Repository} from '../repository/repository.js'
+import {readPublicKeys} from '../signing/key-text.js'
+import {requireSigner, type Signer} from '../signing/keys.js'
+import {type TrustOptions, Verifier} from '../signing/verifier.js'
+import {afterSave, type BlockerOptions, checkBlockerOptions} from './blockers.js'
+import {extend, requireAuthority, type State, stateOf} from './chain.js'
+import {type CheckpointInfo, describeCheckpoint} from './describe.js'
+import {identityOf, locateInputs, observe, siteAt, union} from './identity.js'
+import {Memory} from './memory.js'
+import {requirePhaseName} from './phases.js'
+import {commitTask, openExistingTask, openTask, type Task} from './task.js'
+import {saveWorktree} from './worktree.js'
+
+/** Whatever is omitted is carried forward from the checkpoint before. Source and inputs are always read anew. */
+export interface SaveOptions extends Control, TrustOptions, BlockerOptions {
+  /** Keep the task here. The store then only holds what is on its way. */
+  remote?: Repository
+  /** Default: the process's working directory. */
+  cwd?: string
+  /** Phases that are now complete. */
+  done?: readonly string[]
+  /** A REF: the last artifact, and the output of the phases in `done`. */
+  artifact?: string
+  /** Further files or directories that the work depends on. */
+  input?: readonly string[]
+  acceptance?: readonly string[]
+  next?: string
+  owner?: string
+  /** From now on, only these public keys and the owner's may sign. */
+  signers?: readonly string[]
+  /** Why the task cannot go on. */
+  blocker?: string
+  clearBlocker?: boolean
+  /** Also store uncommitted edits and deletions. */
+  worktree?: boolean
+}
+
+/** The key for the next checkpoint, refused now if it could not sign it. */
+export async function signerFor(
+  home: Repository,
+  task: Task,
+  next: Pick<State, 'owner' | 'signers'>,
+  verifier: Verifier,
+  options: TrustOptions,
+): Promise<Signer> {
+  const signer = await requireSigner(options, home.kind === 'store')
+  verifier.requireUnrevoked(signer.publicKey)
+  requireAuthority(task.chain, next, signer.publicKey, 'not-allowed')
+  return signer
+}
+
+export async function saveCheckpoint(
+  store: Repository,
+  name: string,
+  options: SaveOptions = {},
+): Promise<CheckpointInfo> {
+  const home = options.remote?.during(options.signal) ?? store
+  const done = [...new Set(options.done)].map(requirePhaseName)
+  checkBlockerOptions(options)
+  const site = siteAt(options.cwd, [store, home])
+  const inputs = locateInputs(site, options.input)
+  const verifier = await Verifier.load(options)
+  const task = await openTask(home, name, verifier)
+  const before = stateOf(task.chain)
+  const signers = options.signers
+    ? union(options.signers.flatMap((key) => readPublicKeys(key, '--signer')))
+    : before.signers
+  const owner = options.owner ?? before.owner
+  const signer = await signerFor(home, task, {owner, signers}, verifier, options)
+
+  const artifact = options.artifact === undefined ? undefined : await delivered(store, home, options.artifact, options)
+  const {source, facts} = await observe(site, before, {inputs, outputs: new Memory(home, name).outputs}, options)
+  const saved = options.worktree ? await saveWorktree(store, name, site, source, {...options, owner}) : undefined
+  // Edits that were saved against another commit cannot be applied to this one.
+  const carried =
+    before.source?.commit === facts.source?.commit && facts.source?.digest !== null ? before.worktree : undefined
+  if (!saved && carried && before.source?.digest !== facts.source?.digest) {
+    options.onWarning?.('The checkout has changed since its edits were saved. Pass --worktree to save them again.')
+  }
+  const completed = done.map((phase) => ({name: phase, ...(artifact && {artifact: artifact.id, cwd: facts.cwd})}))
+  const kept = before.phases.filter((phase) => !(artifact && done.includes(phase.name)))
+  const chain = extend(
+    task.chain,
+    name,
+    {
+      ...before,
+      ...facts,
+      owner,
+      signers,
+      acceptance: options.acceptance ? [...options.acceptance] : before.acceptance,
+      next: options.next ?? before.next,
+      phases: [...kept, ...completed.filter((phase) => !kept.some((other) => other.name === phase.name))],
+      lastArtifact: artifact ?? before.lastArtifact,
+      worktree: saved?.worktree ?? carried,
+      blockers: afterSave(before, identityOf(facts.source, facts.inputs?.digest), options),
+    },
+    signer,
+  )
+  await commitTask(home, task, chain, options, saved?.deleted)
+  return describeCheckpoint(chain.at(-1)!)
+}
+
+/** A checkpoint names only what its repository has, so an artifact that is only in the store is published first. */
+async function delivered(
+  store: Repository,
+  home: Repository,
+  ref: string,
+  {signal, onProgress, onWarning}: Control,
+): Promise<{id: string; digest: string}> {
+  try {
+    const {id, record} = await resolve(home, parseWholeRef(ref))
+    return {id, digest: record.root.id}
+  } catch (error) {
+    if (home === store || !hasCode(error, 'not-found')) throw error
+    const local = await resolve(store, parseWholeRef(ref)).catch(() => Promise.reject(error as SfaError))
+    const {id, digest} = await publish(store, local.id, home, {signal, onProgress, onWarning, verify: 'full'})
+    return {id, digest}
+  }
+}
+
+/** Closing a closed task changes nothing. */
+export async function closeTask(
+  repository: Repository,
+  name: string,
+  options: Control & TrustOptions = {},
+): Promise<CheckpointInfo> {
+  const verifier = await Verifier.load(options)
+  const task = await openExistingTask(repository, name, verifier)
+  const state = stateOf(task.chain)
+  if (state.closed) return describeCheckpoint(task.chain.at(-1)!)
+  const chain = extend(
+    task.chain,
+    name,
+    {...state, closed: true},
+    await signerFor(repository, task, state, verifier, options),
+  )
+  await commitTask(repository, task, chain, options)
+  return describeCheckpoint(chain.at(-1)!)
+}

@@ -1,0 +1,69 @@
+import {createReadStream, statSync} from 'node:fs'
+import {PrivatePaths} from '../files/withheld.js'
+import {writeWholeFile} from '../files/write-file.js'
+import {decodeEnvelope, encodeEnvelope, MAX_ENVELOPE_BYTES} from '../format/envelope.js'
+import {SfaError} from '../format/error.js'
+import type {Signed} from '../format/signature.js'
+import type {Control} from '../repository/control.js'
+import {ifPresent} from '../repository/disk.js'
+import type {Repository} from '../repository/repository.js'
+import {type TrustOptions, Verifier} from '../signing/verifier.js'
+import {type CheckpointInfo, describeCheckpoint} from './describe.js'
+import {openExistingTask} from './task.js'
+
+async function chainOf(repository: Repository, task: string, options: TrustOptions): Promise<readonly Signed[]> {
+  return (await openExistingTask(repository, task, await Verifier.load(options))).chain
+}
+
+export async function showCheckpoint(
+  repository: Repository,
+  task: string,
+  options: Control & TrustOptions = {},
+): Promise<CheckpointInfo> {
+  return describeCheckpoint((await chainOf(repository, task, options)).at(-1)!)
+}
+
+/** The latest checkpoint, and in `checkpoints` all of them, newest first. */
+export async function logCheckpoints(
+  repository: Repository,
+  task: string,
+  options: Control & TrustOptions = {},
+): Promise<CheckpointInfo & {checkpoints: CheckpointInfo[]}> {
+  const checkpoints = (await chainOf(repository, task, options)).map(describeCheckpoint).reverse()
+  return {...checkpoints[0]!, checkpoints}
+}
+
+export async function writeEnvelope(
+  repository: Repository,
+  {envelope}: Signed,
+  output: string,
+  overwrite: boolean | undefined,
+): Promise<void> {
+  const privatePaths = new PrivatePaths(repository.privatePaths)
+  await writeWholeFile(output, (write) => write(Buffer.concat([encodeEnvelope(envelope), Buffer.from('\n')])), {
+    privatePaths,
+    overwrite,
+  })
+}
+
+export async function exportCheckpoint(
+  repository: Repository,
+  task: string,
+  output: string,
+  options: Control & TrustOptions & {overwrite?: boolean} = {},
+): Promise<CheckpointInfo> {
+  const head = (await chainOf(repository, task, options)).at(-1)!
+  await writeEnvelope(repository, head, output, options.overwrite)
+  return describeCheckpoint(head)
+}
+
+/** With `signer`, a public key or its path, only that key is trusted. */
+export async function verifyCheckpointFile(
+  path: string,
+  options: TrustOptions & {signer?: string} = {},
+): Promise<CheckpointInfo> {
+  if (!ifPresent(() => statSync(path))) throw new SfaError('not-found', `There is no file ${path}`)
+  const pieces: Uint8Array[] = []
+  for await (const piece of createReadStream(path, {end: MAX_ENVELOPE_BYTES})) pieces.push(piece as Uint8Array)
+  return describeCheckpoint((await Verifier.load(options)).verify(decodeEnvelope(Buffer.concat(pieces))))
+}

@@ -1,0 +1,126 @@
+import {holdAlias, TASKS} from '../artifacts/holds.js'
+import {readById, type Version} from '../artifacts/versions.js'
+import {decodeRecord} from '../format/artifact.js'
+import {artifactsOf} from '../format/checkpoint.js'
+import {corrupt, SfaError} from '../format/error.js'
+import type {Link, ObjectId} from '../format/id.js'
+import {nameProblem} from '../format/name.js'
+import {isLive, type LiveRef} from '../format/ref.js'
+import type {Reference} from '../format/references.js'
+import type {Control} from '../repository/control.js'
+import {readObject} from '../repository/read-objects.js'
+import type {RefReader, Repository} from '../repository/repository.js'
+import {type RefPlan, restarting} from '../repository/update-refs.js'
+import {type Hashed, hashObject, writeObjects} from '../repository/write-objects.js'
+import type {Verifier} from '../signing/verifier.js'
+import {type Chain, decodeChain, encodeChain} from './chain.js'
+import {Memory} from './memory.js'
+
+/** A task as it was read from a repository. One that does not exist has an empty chain. */
+export interface Task {
+  name: string
+  chain: Chain
+  ref: LiveRef | undefined
+  generation: number
+}
+
+export function requireTaskName(name: string): string {
+  const problem = nameProblem(name)
+  if (problem) throw new SfaError('usage', `"${name}" cannot name a task: ${problem}`)
+  return name
+}
+
+/** The ref is unsigned, and only says where the chain is. */
+export async function readTask(repository: Repository, name: string, verifier: Verifier | undefined): Promise<Task> {
+  const ref = await repository.readRef(TASKS + requireTaskName(name))
+  if (!isLive(ref)) return {name, chain: [], ref: undefined, generation: ref?.generation ?? 0}
+  const [root] = ref.content.roots
+  if (root?.kind !== 'blob') throw corrupt(`The ref of the task ${name} names no checkpoint`)
+  try {
+    const bytes = await readObject(await repository.objects([ref]), root)
+    return {name, chain: decodeChain(bytes, name, verifier), ref, generation: ref.generation}
+  } catch (error) {
+    // A newer checkpoint replaces the chain, and gc may then have freed this one.
+    if ((await repository.readRef(ref.key))?.generation === ref.generation) throw error
+    return readTask(repository, name, verifier)
+  }
+}
+
+/** Reads a task, verified and checked against what this machine has seen of it. */
+export async function openTask(repository: Repository, name: string, verifier: Verifier): Promise<Task> {
+  const check = new Memory(repository, name).expectation()
+  const task = await readTask(repository, name, verifier)
+  check(task.chain)
+  return task
+}
+
+export async function openExistingTask(
+  repository: Repository,
+  name: string,
+  verifier: Verifier,
+): Promise<Task & {ref: LiveRef}> {
+  const task = await openTask(repository, name, verifier)
+  if (!task.ref)
+    throw new SfaError('not-found', `There is no task ${name} in ${repository.location}`, {details: {task: name}})
+  return {...task, ref: task.ref}
+}
+
+/** An artifact that a checkpoint names. The task's own ref reaches it even if its version has gone. */
+export async function artifactOf(repository: Repository, {ref}: Task, id: ObjectId): Promise<Version | undefined> {
+  const version = await readById(repository, id)
+  const root = ref?.content.roots.find((each) => each.kind === 'artifact' && each.id === id)
+  if (version ?? !root) return version
+  const record = decodeRecord(await readObject(await repository.objects([ref!]), root))
+  return {id, record, version: 0, addedAt: record.createdAt, expiresAt: null, pins: [], ref: ref!}
+}
+
+/** The change that moves a task to `chain`. An open task holds those of its artifacts that the repository has. */
+export async function planTask(refs: RefReader, task: Task, chain: Chain, object: Link): Promise<RefPlan<ObjectId[]>> {
+  const {id, checkpoint} = chain.at(-1)!
+  const {closed = false, revision, worktree} = checkpoint
+  const roots: Reference[] = [{kind: 'blob', id: object.id, size: object.size}]
+  const bases = task.ref ? [task.ref] : []
+  const absent: ObjectId[] = []
+  if (worktree?.deleted && !closed) roots.push({kind: 'blob', id: worktree.deleted.id, size: worktree.deleted.size})
+  for (const artifact of closed ? [] : artifactsOf(checkpoint)) {
+    const kept = task.ref?.content.roots.find((root) => root.kind === 'artifact' && root.id === artifact)
+    const version = kept ? undefined : await readById(refs, artifact)
+    const root = kept ?? version?.ref.content.roots[0]
+    if (root) roots.push(root)
+    else absent.push(artifact)
+    if (version) bases.push(version.ref)
+  }
+  const aliases = roots.filter(({kind}) => kind === 'artifact').map((root) => holdAlias(root.id, task.name))
+  const content = {value: {id, revision, closed}, roots, aliases}
+  return {changes: [{key: TASKS + task.name, expect: task.generation, content}], bases, result: absent}
+}
+
+/** Moves a task to `chain`, or fails with `conflict` if another writer has moved it since it was read. */
+export async function commitTask(
+  repository: Repository,
+  task: Task,
+  chain: Chain,
+  control: Control,
+  extra: readonly Hashed[] = [],
+): Promise<void> {
+  const object = hashObject(encodeChain(chain))
+  await restarting(async () => {
+    const {changes, bases} = await planTask(repository, task, chain, object)
+    const transaction = await repository.begin({...control, bases})
+    try {
+      await writeObjects(transaction, [object, ...extra], 'structure')
+      if (await transaction.commit(changes)) return
+    } finally {
+      await transaction.close()
+    }
+    const now = await readTask(repository, task.name, undefined)
+    // An attempt whose reply was lost may have landed, and gc moves a ref without changing what it says.
+    if (now.chain[chain.length - 1]?.id === chain.at(-1)!.id) return
+    if (now.chain.at(-1)?.id === task.chain.at(-1)?.id) return commitTask(repository, now, chain, control, extra)
+    throw new SfaError('conflict', `Another writer saved a checkpoint of ${task.name} first`, {
+      details: {reason: 'raced'},
+      hint: `Look at \`sfa checkpoint show ${task.name}\`, then save again.`,
+    })
+  })
+  await new Memory(repository, task.name).note(chain, control)
+}
