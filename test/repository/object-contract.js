@@ -87,7 +87,8 @@ export function objectContract(test) {
   test("a base's objects need not be added again, and outlive the base", async (repository, t) => {
     await keep(repository, 'base', root, below)
     const transaction = await begin(t, repository, {bases: [await repository.readRef('base')]})
-    assert.is((await transaction.missing([large.id, small.id])).size, 0)
+    // A remote asks for the chunk list again, but not for the content.
+    assert.is((await transaction.missing([small.id, ...large.chunks.map(({id}) => id)])).size, 0)
     assert.ok(await transaction.commit(create('a', large)))
     await transaction.close()
     await drop(repository, 'base')
@@ -98,7 +99,8 @@ export function objectContract(test) {
   test('what a transaction was told it need not add is held against gc', async (repository, t) => {
     await keep(repository, 'base', large)
     const transaction = await begin(t, repository, {bases: [await repository.readRef('base')]})
-    assert.is((await transaction.missing([large.id])).size, 0)
+    assert.is((await transaction.missing(large.chunks.map(({id}) => id))).size, 0)
+    await writeObjects(transaction, [large], 'content')
     await drop(repository, 'base')
     await repository.collect({})
     assert.ok(await transaction.commit(create('a', large)))
