@@ -37,8 +37,10 @@ export class Chunker {
     while (start < bytes.length && (final || bytes.length - start >= MAX_CHUNK)) {
       const end = Math.min(start + MAX_CHUNK, bytes.length)
       if (end > copied.end) {
-        copied = {start, end: start + WINDOW}
-        this.#memory.set(bytes.subarray(start, copied.end), DATA)
+        // Shared memory is copied quickly only from an aligned address.
+        const from = start - (start % 8)
+        copied = {start: from, end: from + WINDOW}
+        this.#memory.set(bytes.subarray(from, copied.end), DATA)
       }
       const base = DATA - copied.start
       const boundary = this.#gear.find(base + Math.min(start + MIN_CHUNK, end), base + end, BOUNDARY) - base

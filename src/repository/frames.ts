@@ -1,5 +1,6 @@
 import {crc32} from 'node:zlib'
 import {FRAME_HEADER_BYTES, isFrameIntact, isRawFrame, openFrame, writeFrameHeader} from '../format/frame.js'
+import {copyBytes} from './slots.js'
 import {loadZstd, type Zstd} from './zstd.js'
 
 /** Below this, compression saves less than loading the compressor costs. */
@@ -18,7 +19,7 @@ let lastWasIncompressible = false
 export async function sealFrame(frame: Uint8Array, compress: boolean): Promise<number> {
   const content = frame.subarray(FRAME_HEADER_BYTES)
   const smaller = compress && content.length >= MIN_COMPRESSED ? shrink(await loadZstd(), content) : undefined
-  if (smaller) content.set(smaller)
+  if (smaller) copyBytes(smaller, content)
   const length = FRAME_HEADER_BYTES + (smaller ?? content).length
   writeFrameHeader(crc32, frame.subarray(0, length), smaller ? 'zstd' : 'raw', content.length)
   return length

@@ -6,7 +6,7 @@ import {sealFrame} from './frames.js'
 import {sha256} from './hash.js'
 import {Pipeline} from './pipeline.js'
 import type {EntrySink, Lane, Sealer} from './repository.js'
-import {Slots} from './slots.js'
+import {copyBytes, Slots} from './slots.js'
 
 /** Large enough that a big artifact takes few files or requests, small enough to repack one cheaply. */
 export const PACK_BYTES = 32 * 1024 * 1024
@@ -62,7 +62,7 @@ export class Packer implements EntrySink {
       frame = {buffer: buffer ?? this.#slots.take(), size: 0, entries: []}
       this.#open.set(lane, frame)
     }
-    frame.buffer.set(bytes, FRAME_HEADER_BYTES + frame.size)
+    copyBytes(bytes, frame.buffer, FRAME_HEADER_BYTES + frame.size)
     frame.entries.push({id, type: lane === 'lists' ? 'chunks' : 'bytes', offset: frame.size, length: bytes.length})
     frame.size += bytes.length
   }

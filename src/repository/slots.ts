@@ -16,3 +16,9 @@ export class Slots {
     if (view.buffer.byteLength === this.size) this.#free.push(view.buffer)
   }
 }
+
+/** `set` copies shared memory a byte at a time unless both sides are aligned, at a fifth of the speed. `fill` is a memcpy. */
+export function copyBytes(from: Uint8Array, to: Uint8Array, offset = 0): void {
+  if (from.length < 512) to.set(from, offset)
+  else Buffer.from(to.buffer, to.byteOffset + offset, from.length).fill(from)
+}

@@ -1,8 +1,14 @@
+import {createRequire} from 'node:module'
 import zlib from 'node:zlib'
-import type {Decompress} from '../format/frame.js'
+import type * as ZstdWasm from '@bokuweb/zstd-wasm'
+import {type Decompress, MAX_FRAME_CONTENT} from '../format/frame.js'
+import {copyBytes} from './slots.js'
 
 /** Zstandard's own default. Level 1 is half as fast again, and stores a tenth more. */
 const LEVEL = 3
+/** On machine code, the WebAssembly build is 45% faster at this level and stores 4% more. Text gains too little speed. */
+const BINARY_LEVEL = 2
+const SNIFFED_BYTES = 4096
 
 export interface Zstd {
   compress: (bytes: Uint8Array) => Uint8Array
@@ -33,7 +39,17 @@ function native(node: NativeZstd): Zstd {
 }
 
 async function webAssembly(): Promise<Zstd> {
-  const {init, compress, decompress} = await import('@bokuweb/zstd-wasm')
+  const {init, compress, decompress} = createRequire(import.meta.url)('@bokuweb/zstd-wasm') as typeof ZstdWasm
   await init()
-  return {compress: (bytes) => compress(bytes, LEVEL), decompress: (bytes) => decompress(bytes)}
+  // The library copies its input with `set`, which is slow from shared memory.
+  const own = new Uint8Array(MAX_FRAME_CONTENT)
+  const unshared = (bytes: Uint8Array): Uint8Array => {
+    if (bytes.length > own.length) return bytes
+    copyBytes(bytes, own)
+    return own.subarray(0, bytes.length)
+  }
+  return {
+    compress: (bytes) => compress(unshared(bytes), bytes.subarray(0, SNIFFED_BYTES).includes(0) ? BINARY_LEVEL : LEVEL),
+    decompress: (bytes) => decompress(unshared(bytes)),
+  }
 }
