@@ -8,13 +8,14 @@ import {prepareWorkload, WORKLOADS} from './corpus.js'
 import {canMeasure} from './measure.js'
 import {megabytes, section, table, targetTable} from './report.js'
 import {local} from './suites/local.js'
+import {run} from './suites/run.js'
 import {s3} from './suites/s3.js'
 import {s3Counts} from './suites/s3-counts.js'
 import {findTools, TOOLS} from './tools.js'
 import {totalsOf} from './trees.js'
 
 /** A suite takes `{workloads, tools, runs, scratch}`, and returns Markdown `sections` and its `targets`. */
-const SUITES = {local, s3, 's3-counts': s3Counts}
+const SUITES = {local, s3, 's3-counts': s3Counts, run}
 
 const CHOICES = {suites: Object.keys(SUITES), workloads: WORKLOADS, tools: Object.keys(TOOLS)}
 const DEFAULTS = {dir: envPaths('sfa-bench', {suffix: ''}).cache, runs: '5', ...CHOICES}

@@ -94,8 +94,30 @@ function useLibrary(project) {
   const options = ['--strict', '--module', 'nodenext', '--target', 'es2022', '--lib', 'es2022', '--types', 'node']
   run(project, join(checkout, 'node_modules/.bin/tsc'), ...options, 'consumer.mts')
   const result = JSON.parse(run(project, process.execPath, 'consumer.mjs'))
-  assert.equal(result, {files: 2, progressed: true, text: 'hello\n', code: 'usage'})
+  assert.equal(result, {files: 2, progressed: true, text: 'hello\n', code: 'usage', task: 'site'})
   requireIdentical(join(project, 'sample'), join(project, 'from-library'))
+}
+
+/** The Git hand-off loads its code only when it is used, so nothing else shows that the package has it. */
+function useCheckpoints(project, bin) {
+  const work = join(project, 'work')
+  const variables = {SFA_STORE: join(project, 'task-store'), SFA_CONFIG_DIR: join(project, 'config')}
+  const sfa = (...args) => runWith(variables, work, join(project, bin), ...args)
+  run(project, 'git', 'init', '--bare', 'origin.git')
+  run(project, 'git', 'init', work)
+  run(work, 'git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '--allow-empty', '-m', 'Start')
+
+  const phase = ['run', '--task', 'site', '--phase', 'build', '--output', 'out']
+  const build = () => sfa(...phase, '--', 'sh', '-c', 'echo built | tee out')
+  assert.is(build(), 'built\n')
+  rmSync(join(work, 'out'))
+  assert.is(build(), '')
+  assert.is(readFileSync(join(work, 'out'), 'utf8'), 'built\n')
+
+  sfa('checkpoint', 'push', 'site', '--git', join(project, 'origin.git'))
+  assert.is(run(join(project, 'origin.git'), 'git', 'for-each-ref', '--format=%(refname)'), 'refs/sfa/tasks/site\n')
+  sfa('checkpoint', 'export', 'site', '--output', join(project, 'checkpoint.json'))
+  writeFileSync(join(project, 'signer.pub'), JSON.parse(sfa('key', 'show', '--json')).publicKey)
 }
 
 async function inProject(install) {
@@ -103,6 +125,7 @@ async function inProject(install) {
   run(project, 'npm', 'install', ...install, `@types/node@${devDependencies['@types/node']}`)
   useCommand(project, 'node_modules/.bin/sfa')
   await useRemotes(project, 'node_modules/.bin/sfa')
+  useCheckpoints(project, 'node_modules/.bin/sfa')
   useLibrary(project)
   return project
 }
@@ -112,6 +135,7 @@ async function globally(install) {
   run(project, 'npm', 'install', '--global', '--prefix', join(project, 'prefix'), ...install)
   useCommand(project, 'prefix/bin/sfa')
   await useRemotes(project, 'prefix/bin/sfa')
+  useCheckpoints(project, 'prefix/bin/sfa')
 }
 
 const test = suite('package')

@@ -1,4 +1,6 @@
+import {readFileSync} from 'node:fs'
 import {cat, type ErrorCode, openStore, type Progress, pull, push, type PushResult, SfaError} from 'sfa'
+import {type VerifiedCheckpoint, verifyCheckpoint} from 'sfa/verify'
 
 const phases = new Set<string>()
 const store = await openStore({path: 'library-store'})
@@ -20,7 +22,9 @@ try {
   } catch (error) {
     if (error instanceof SfaError) code = error.code
   }
-  console.log(JSON.stringify({files: pushed.files, progressed: phases.size > 0, text, code}))
+  const keys = [readFileSync('signer.pub', 'utf8')]
+  const {checkpoint}: VerifiedCheckpoint = verifyCheckpoint(readFileSync('checkpoint.json'), keys)
+  console.log(JSON.stringify({files: pushed.files, progressed: phases.size > 0, text, code, task: checkpoint.task}))
 } finally {
   await store.close()
 }
