@@ -105,7 +105,18 @@ function useCheckpoints(project, bin) {
   const sfa = (...args) => runWith(variables, work, join(project, bin), ...args)
   run(project, 'git', 'init', '--bare', 'origin.git')
   run(project, 'git', 'init', work)
-  run(work, 'git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '--allow-empty', '-m', 'Start')
+  run(
+    work,
+    'git',
+    '-c',
+    'user.name=test',
+    '-c',
+    'user.email=test@example.com',
+    'commit',
+    '--allow-empty',
+    '-m',
+    'Start',
+  )
 
   const phase = ['run', '--task', 'site', '--phase', 'build', '--output', 'out']
   const build = () => sfa(...phase, '--', 'sh', '-c', 'echo built | tee out')
