@@ -2,6 +2,7 @@ import {type LimitOptions, Limits} from '../files/limits.js'
 import {hasCode} from '../format/error.js'
 import type {LiveRef} from '../format/ref.js'
 import type {Control} from '../repository/control.js'
+import {Reach} from '../repository/reach.js'
 import type {Objects, Repository} from '../repository/repository.js'
 import {copyObjects} from '../repository/transfer.js'
 import {restarting, updateRefs} from '../repository/update-refs.js'
@@ -99,7 +100,9 @@ export async function copyVersion(
   const added = await restarting(async (restarts) => {
     const [existing] = (await plan()).bases ?? []
     if (existing) {
-      if (options.verify === 'full') await check(await to.objects([existing]), parseVersion(existing))
+      const objects = await to.objects([existing])
+      if (options.verify === 'full') await check(objects, parseVersion(existing))
+      else await new Reach(objects).confirm(existing.content.roots, options)
       return updateRefs(to, options, plan)
     }
     const bases = await basesFor(to, record.name, options.base)

@@ -17,6 +17,7 @@ import {
   parseVersion,
   type Pending,
   readById,
+  readHead,
   UNPUBLISHED,
   type Version,
 } from './versions.js'
@@ -120,10 +121,12 @@ export async function retry(
   const unavailable = new Map<string, SfaError>()
   for (const version of await unpublished(store, options.ref)) {
     for (const pending of version.pending ?? []) {
-      const remote = options.remote ?? (await openRemote(pending.remote, options))
+      let remote = options.remote
       try {
+        remote ??= await openRemote(pending.remote, options)
         const earlier = unavailable.get(remote.location)
         if (earlier) throw new SfaError(earlier.code, earlier.message, {details: {id: version.id}})
+        await warnIfOvertaken(remote.during(options.signal), version, options)
         const result = await publishPending(store, version.id, remote.during(options.signal), pending, {
           ...options,
           resume: true,
@@ -133,10 +136,10 @@ export async function retry(
       } catch (cause) {
         const error = toSfaError(cause)
         if (error.code === 'interrupted') throw error
-        if (error.code === 'unavailable') unavailable.set(remote.location, error)
+        if (error.code === 'unavailable') unavailable.set(remote?.location ?? pending.remote, error)
         failures.push(error)
       } finally {
-        if (!options.remote) await remote.close()
+        if (!options.remote) await remote?.close()
       }
     }
   }
@@ -147,6 +150,14 @@ export async function retry(
     failed: failures.map(({code, message, details}) => ({id: details.id, code, message})),
   })
   throw first
+}
+
+async function warnIfOvertaken(remote: Repository, {id, record}: Version, {onWarning}: Control): Promise<void> {
+  const head = await readHead(remote, record.name).catch(() => undefined)
+  if (!head?.latest || head.latest.id === id || head.latest.record.createdAt <= record.createdAt) return
+  onWarning?.(
+    `${labelOf(head.latest)} in ${remote.location} was made later, but this older one becomes the latest version there.`,
+  )
 }
 
 async function unpublished(store: Repository, ref: string | undefined): Promise<Version[]> {

@@ -80,7 +80,12 @@ const checkpointSchema = v.object({
   lastArtifact: v.optional(v.object({id: idSchema, digest: idSchema})),
   /** Uncommitted work: an artifact of the edits, and an object that lists the deleted paths, each ended by a NUL. */
   worktree: v.optional(
-    v.object({edits: v.optional(idSchema), deleted: v.optional(v.object({id: idSchema, size: countSchema}))}),
+    v.object({
+      edits: v.optional(idSchema),
+      /** The source's digest when it was saved. Later checkpoints carry it forward. */
+      digest: v.optional(idSchema),
+      deleted: v.optional(v.object({id: idSchema, size: countSchema})),
+    }),
   ),
   failure: v.optional(v.object({phase: v.string(), exitCode: countSchema, fingerprint: v.string()})),
   blockers: v.optional(v.array(blockerSchema)),

@@ -1,5 +1,6 @@
 import type {Link, ObjectId} from '../format/id.js'
 import {hasReferences, type Reference, references} from '../format/references.js'
+import {type Control, Meter} from './control.js'
 import {batches} from './pipeline.js'
 import {isChunked, missingObject, readChunkLists, readObjects, wrongSize} from './read-objects.js'
 import type {Objects, Stored} from './repository.js'
@@ -24,6 +25,12 @@ export class Reach {
   constructor(objects: Objects, whole: ReadonlySet<ObjectId> = new Set()) {
     this.#objects = objects
     this.#whole = whole
+  }
+
+  /** Throws unless everything that the roots need is there. */
+  async confirm(roots: Iterable<Reference>, control: Control): Promise<void> {
+    const meter = new Meter(control, 'confirming', 'items')
+    for await (const reached of this.walk(roots)) await meter.advance(reached.length)
   }
 
   /** Skips what lies below objects that earlier walks have opened. */

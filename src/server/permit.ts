@@ -5,17 +5,30 @@ import {HEADS, parseVersion, readById, readHead, type Version, versionContent, V
 import {SfaError} from '../format/error.js'
 import {isLive, type LiveRef, type Ref, type RefContent} from '../format/ref.js'
 import {Draft} from '../repository/draft.js'
-import type {RefChange, RefReader} from '../repository/repository.js'
+import {readObject} from '../repository/read-objects.js'
+import type {Objects, RefChange, RefReader} from '../repository/repository.js'
 import {needsAdmin, type Scope} from './scope.js'
 
 /** Later versions of a name never have earlier times, so one far in the future would escape retention for good. */
 const CLOCK_SKEW_MS = 24 * 3_600_000
+const MAX_CHAIN_BYTES = 64 * 1024 * 1024
+
+/** All that the store has, and the part of it that the write may use. */
+interface Contents {
+  stored: Objects
+  usable: Objects
+}
 
 /**
  * Throws unless the token may make these changes. Without admin rights it may only add: the next version of a name, a
  * checkpoint, and a pin that does not exist. Returns false if the changes were planned on refs that have since moved on.
  */
-export async function permit(store: RefReader, scope: Scope, changes: readonly RefChange[]): Promise<boolean> {
+export async function permit(
+  store: RefReader,
+  scope: Scope,
+  changes: readonly RefChange[],
+  contents: Contents,
+): Promise<boolean> {
   const draft = new Draft(store)
   for (const change of changes) {
     const {key, expect, content} = change
@@ -31,7 +44,7 @@ export async function permit(store: RefReader, scope: Scope, changes: readonly R
     if (key.startsWith(VERSIONS) && isLive(current)) permitPinNote(scope, parseVersion(current), ref)
     else if (!scope.mayWrite(key)) throw scope.refusal('write', key)
     else if (key.startsWith(HEADS)) await permitHead(draft, ref)
-    else if (key.startsWith(TASKS)) permitTask(current, ref)
+    else if (key.startsWith(TASKS)) await permitTask(current, ref, contents)
     else if (isLive(current)) throw needsAdmin('Moving a pin')
     else if (key.startsWith(PINS)) await permitPin(draft, ref)
     else if (current) throw malformed(key)
@@ -67,12 +80,14 @@ async function permitPin(refs: RefReader, ref: LiveRef): Promise<void> {
   requireEqual(ref, pinContent(version, label))
 }
 
-/** Signatures are for the readers to judge, since trust is theirs. The server keeps a task from going back or claiming others' aliases. */
-function permitTask(current: Ref | undefined, ref: LiveRef): void {
-  const revisionOf = (content: RefContent | null | undefined): unknown =>
-    (content?.value as {revision?: unknown} | null | undefined)?.revision
-  const [before, after] = [Number(revisionOf(current?.content) ?? 0), revisionOf(ref.content)]
-  if (typeof after !== 'number' || after < before) throw malformed(ref.key)
+/** Signatures are for the readers to judge, since trust is theirs. The server sees that a chain only ever grows. */
+async function permitTask(current: Ref | undefined, ref: LiveRef, {stored, usable}: Contents): Promise<void> {
+  const [before, after] = [current?.content?.roots[0], ref.content.roots[0]]
+  if (after?.kind !== 'blob' || after.size < (before?.size ?? 0) || after.size > MAX_CHAIN_BYTES)
+    throw malformed(ref.key)
+  const chain = await readObject(usable, after)
+  if (before && Buffer.compare(await readObject(stored, before), chain.subarray(0, before.size)) !== 0)
+    throw malformed(ref.key)
   const aliases = artifactsHeldBy(ref).map((id) => holdAlias(id, ref.key.slice(TASKS.length)))
   requireEqual(ref, {...ref.content, aliases})
 }

@@ -92,7 +92,9 @@ export class Write {
   async commit(scope: Scope, attempt: number, changes: readonly RefChange[]): Promise<boolean> {
     if (this.#lastCommit?.attempt === attempt) return this.#lastCommit.committed
     await this.flush()
-    const committed = (await permit(this.#store, scope, changes)) && (await this.#commit(changes))
+    const committed =
+      (await permit(this.#store, scope, changes, {stored: this.#transaction.objects, usable: this.objects})) &&
+      (await this.#commit(changes))
     this.#lastCommit = {attempt, committed}
     if (committed) this.#uncommittedBytes = 0
     return committed
@@ -112,8 +114,7 @@ export class Write {
         ...(content?.roots ?? []).filter((root) => !kept.some(({id, kind}) => id === root.id && kind === root.kind)),
       )
     }
-    const meter = new Meter(this.#control, 'committing', 'items')
-    for await (const reached of new Reach(this.objects, this.#uploaded).walk(roots)) await meter.advance(reached.length)
+    await new Reach(this.objects, this.#uploaded).confirm(roots, this.#control)
     return this.#transaction.commit(changes)
   }
 

@@ -19,6 +19,8 @@ export interface Changes {
   commit: string | null
   /** How the files differ from the commit, whatever is staged. Undefined if that could not be established. */
   changes: Map<RawPath, Content> | undefined
+  /** Whether Git tracks a path, or a submodule above it. */
+  tracks: (path: RawPath) => boolean
 }
 
 /** Reads the checkout at `root`, a real path, and its submodules, and writes nothing. Paths for which `skip` holds are not read. */
@@ -29,9 +31,12 @@ export async function findChanges(root: string, skip: (path: RawPath) => boolean
       return (await import('./survey-without-git.js')).surveyWithoutGit(root)
     })
     .catch(() => throwIfAborted(control.signal))
-  if (!survey) return {commit: null, changes: undefined}
+  if (!survey) return {commit: null, changes: undefined, tracks: () => false}
 
-  const unknown = {commit: survey.commit, changes: undefined}
+  let tracked: Set<RawPath> | undefined
+  const tracks = (path: RawPath): boolean =>
+    (tracked ??= new Set(survey.tracked())).has(path) || (path.includes('/') && tracks(dirname(path)))
+  const unknown = {commit: survey.commit, changes: undefined, tracks}
   const changes = new Map<RawPath, Content>()
   const meter = new Meter(control, 'identifying', 'items', survey.suspects.size)
   const statOf = statter(toRaw(root))
@@ -54,7 +59,7 @@ export async function findChanges(root: string, skip: (path: RawPath) => boolean
       changes.set(path, {type: 'deleted', id: ''})
     }
   }
-  return {commit: survey.commit, changes}
+  return {commit: survey.commit, changes, tracks}
 }
 
 /** Returns undefined for a file that is as it was committed. */

@@ -13,7 +13,7 @@ export async function git(
   {signal, input = ''}: {signal?: AbortSignal; input?: string} = {},
 ): Promise<string> {
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !REDIRECTS.test(name)))
-  const env = {...inherited, GIT_OPTIONAL_LOCKS: '0', GIT_TERMINAL_PROMPT: '0', LC_ALL: 'C'}
+  const env = {...inherited, GIT_OPTIONAL_LOCKS: '0', GIT_TERMINAL_PROMPT: '0', SFA_SIGNING_KEY: undefined, LC_ALL: 'C'}
   const options = {cwd, env, signal, encoding: 'latin1', maxBuffer: Infinity} as const
   const running = promisify(execFile)(
     'git',

@@ -4,9 +4,13 @@ import * as isomorphic from 'isomorphic-git'
 import {hasCode, SfaError} from '../format/error.js'
 import {type Control, throwIfAborted} from '../repository/control.js'
 import {toText} from '../repository/paths.js'
+import {setting} from '../repository/places.js'
 import {findCheckout, git} from './git.js'
 import {httpRoute} from './http-route.js'
 import {gitDirectories} from './survey-without-git.js'
+
+/** Left to itself, ssh would prompt, and wait for ever on a silent host. */
+const PATIENT_SSH = 'ssh -o BatchMode=yes -o ConnectTimeout=20 -o ServerAliveInterval=20'
 
 /** Moves one ref between a scratch repository and a Git remote. */
 export interface GitRoute {
@@ -46,7 +50,8 @@ export async function openRoute(
   if (address.startsWith('/') && !fs.existsSync(address) && !fs.existsSync(`${address}.git`)) {
     throw new SfaError('usage', `"${remote}" is neither a remote of this checkout nor a Git repository`)
   }
-  const sshCommand = await ask('config', 'core.sshCommand')
+  const sshCommand =
+    (await ask('config', 'core.sshCommand')) ?? (setting('GIT_SSH') === undefined ? PATIENT_SSH : undefined)
   return commandRoute(address, gitdir, sshCommand ? ['-c', `core.sshCommand=${sshCommand}`] : [], signal)
 }
 

@@ -7,16 +7,15 @@ import type {Control} from '../repository/control.js'
 import {toRaw} from '../repository/paths.js'
 import {type Changes, findChanges} from './changes.js'
 import {type Contents, digestOf, isUnder} from './content.js'
-import {findCheckout} from './git.js'
+import {findCheckout, git} from './git.js'
 import {readInputs} from './inputs.js'
 
 /** Raised whenever the same checkout would get another identity. Identities of different schemes never match. */
 const SCHEME = 1
 
-export interface SourceState {
+/** Outside Git there are no changes, and nothing is tracked. */
+export interface SourceState extends Omit<Changes, 'commit'> {
   identity: SourceIdentity
-  /** Empty outside Git. */
-  changes: Changes['changes']
 }
 
 /** The real path of something that need not exist yet. */
@@ -56,10 +55,19 @@ export class Site {
   }
 
   async source(outputs: readonly string[], control: Control): Promise<SourceState> {
-    if (!this.inGit) return {identity: null, changes: new Map()}
-    const {commit, changes} = await findChanges(this.root, this.#skipping(outputs), control)
+    if (!this.inGit) return {identity: null, changes: new Map(), tracks: () => false}
+    const {commit, changes, tracks} = await findChanges(this.root, this.#skipping(outputs), control)
     const digest = changes ? (changes.size > 0 ? digestOf(changes) : null) : 'unknown'
-    return {identity: {scheme: SCHEME, commit, digest}, changes}
+    return {identity: {scheme: SCHEME, commit, digest}, changes, tracks}
+  }
+
+  /** Whether the checkout ignores the working directory, so that its identity says nothing about what is there. */
+  async isIgnored(): Promise<boolean> {
+    if (this.cwd === '') return false
+    return git(this.root, ['check-ignore', '--quiet', '--', `./${this.cwd}/`]).then(
+      () => true,
+      () => false,
+    )
   }
 
   /** An output counts as an input only if it is named as one. */

@@ -22,7 +22,8 @@ export async function surveyWithGit(root: string, signal?: AbortSignal): Promise
     git(root, ['ls-files', '-v', '-s', '-z'], {signal}),
     git(root, ['config', '--type=bool', '--default=true', 'core.filemode'], {signal}),
   ])
-  const survey: Survey = {commit: null, suspects: new Map(), fileMode: fileMode.trim() === 'true'}
+  const tracked = (): string[] => Array.from(index.matchAll(/\t([^\0]+)/g), ([, path]) => path!)
+  const survey: Survey = {commit: null, suspects: new Map(), tracked, fileMode: fileMode.trim() === 'true'}
   for (const [, tag, mode, oid, path] of index.matchAll(UNWATCHED)) {
     // A sparse checkout leaves such files out, which is no deletion.
     const sparse =

@@ -34,9 +34,14 @@ export async function surveyWithoutGit(root: string): Promise<Survey> {
   if (/^\s*(objectformat|refstorage|sparsecheckout|splitindex)\s*=\s*(?!\s|false|sha1|files)/im.test(config))
     throw new Error('unsupported repository')
   const commit = await readHead(gitdir, read(join(own, 'HEAD')).trim())
-  const survey: Survey = {commit, suspects: new Map(), fileMode: !/^\s*filemode\s*=\s*false/im.test(config)}
   const cache = {}
-  for (const path of await isomorphic.listFiles({fs, gitdir: own, cache})) survey.suspects.set(toRaw(path), undefined)
+  const indexed = (await isomorphic.listFiles({fs, gitdir: own, cache})).map(toRaw)
+  const survey: Survey = {
+    commit,
+    suspects: new Map(indexed.map((path) => [path, undefined])),
+    tracked: () => indexed,
+    fileMode: !/^\s*filemode\s*=\s*false/im.test(config),
+  }
   const addTree = async (oid: string, directory: RawPath): Promise<void> => {
     for (const entry of (await isomorphic.readTree({fs, gitdir, oid, cache})).tree) {
       if (entry.path.includes('\ufffd')) throw new Error('a name is not UTF-8')

@@ -11,6 +11,8 @@ export interface Survey {
   commit: string | null
   /** Every path that may differ from the commit, with what the commit has there. */
   suspects: Map<RawPath, Committed | undefined>
+  /** Every path in the index. */
+  tracked: () => Iterable<RawPath>
   /** Whether the executable bit means anything on this checkout. */
   fileMode: boolean
   /** Whether Git might convert this content before comparing it, so that its raw hash proves nothing. */

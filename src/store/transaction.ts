@@ -143,9 +143,7 @@ export class StoreTransaction implements Transaction {
       }
     }
     if (roots.size === 0) return
-    const meter = new Meter(this.#options, 'committing', 'items')
-    for await (const reached of new Reach(this.objects, this.#whole).walk(roots.values()))
-      await meter.advance(reached.length)
+    await new Reach(this.objects, this.#whole).confirm(roots.values(), this.#options)
   }
 
   #swap(changes: readonly RefChange[]): boolean {

@@ -1,4 +1,5 @@
 import {openVersion} from '../artifacts/listing.js'
+import {pin} from '../artifacts/pin.js'
 import {pullOpened} from '../artifacts/pull.js'
 import type {Phase} from '../format/checkpoint.js'
 import {SfaError} from '../format/error.js'
@@ -8,8 +9,18 @@ import type {Site} from '../source/site.js'
 import {admit, type Attempt} from './blockers.js'
 import {stateOf} from './chain.js'
 import type {Declaration, RunOptions} from './declaration.js'
-import {hashOf, identityOf, inputsDigest, locateInputs, observe, union, unlessEmpty} from './identity.js'
+import {
+  hashOf,
+  identityOf,
+  inputsDigest,
+  locateInputs,
+  type Observation,
+  observe,
+  union,
+  unlessEmpty,
+} from './identity.js'
 import {Memory} from './memory.js'
+import {firstAltered, neededResults, resultOf} from './needs.js'
 import {signerFor} from './save.js'
 import {artifactOf, openTask, type Task} from './task.js'
 import {type Note, undelivered} from './undelivered.js'
@@ -19,6 +30,7 @@ export interface Admitted {
   /** The completed phase whose outputs have been restored, if the command need not run. */
   reused?: Phase
   note: Note
+  observed: Observation
   attempt: Attempt
   spentEvents: string[]
 }
@@ -38,7 +50,8 @@ export async function admitPhase(
 
   const written = [...declaration.outputs, options.report, options.checkpointOut]
   const outputs = union(new Memory(home, task.name).outputs, site.thoseInside(written))
-  const {contents, facts} = await observe(site, state, {inputs, outputs}, options)
+  const observed = await observe(site, state, {inputs, outputs}, options)
+  const {contents, facts} = observed
   const identity = identityOf(
     facts.source,
     inputs.length > 0 ? inputsDigest(contents, inputs, facts.outputs ?? []) : undefined,
@@ -57,35 +70,27 @@ export async function admitPhase(
       hint: 'Run `sfa retry`.',
     })
   }
-  const resultOf = async (name: string): Promise<string | undefined> => {
-    const phase = state.phases.find((each) => each.name === name)
-    const version = phase?.artifact === undefined ? undefined : await artifactOf(home, task, phase.artifact)
-    return phase && (version?.record.root.id ?? phase.artifact ?? phase.key ?? 'done')
-  }
   const needs = union(options.needs)
-  const needed = await Promise.all(
-    needs.map(async (name) => waiting.findLast(({phase}) => phase.name === name)?.digest ?? resultOf(name)),
-  )
-  const unmet = needs.filter((_, i) => needed[i] === undefined)
-  if (unmet.length > 0)
-    throw new SfaError(
-      'blocked',
-      `The phase ${options.phase} needs ${unmet.join(' and ')}, which ${task.name} has not completed`,
-    )
+  const needed = await neededResults(home, task, facts.source, needs, waiting)
 
   const env = union(options.env).map((name) => [name, process.env[name] ?? null])
-  const key =
-    identity &&
-    hashOf(identity, inputs, command, process.platform, process.arch, site.cwd, declaration.outputs, env, needs, needed)
-  if (key === undefined)
-    options.onWarning?.(
-      `${site.inGit ? 'The checkout could not be read' : 'There is neither a Git checkout nor an --input'}, so this phase cannot be reused.`,
-    )
+  const unidentified = identity === undefined || (inputs.length === 0 && (await site.isIgnored()))
+  if (unidentified) {
+    const cause =
+      facts.source?.digest === 'unknown'
+        ? 'The checkout could not be read'
+        : 'Git does not track this directory and there is no --input'
+    options.onWarning?.(`${cause}, so this phase cannot be reused.`)
+  }
+  const {name, outputs: declared} = declaration
+  const key = unidentified
+    ? undefined
+    : hashOf(identity, inputs, command, process.platform, process.arch, site.cwd, declared, name, env, needs, needed)
   const source = hashOf(facts.source && [facts.source.commit, facts.source.digest]).slice(0, 8)
   const phase: Phase = {name: options.phase, key, source, cwd: facts.cwd, needs: unlessEmpty(needs)}
   const previous = state.phases.find(({name}) => name === phase.name)
   const note = {task: task.name, required: !options.optional, phase, facts, previousKey: previous?.key}
-  const admitted = {task, note, attempt, spentEvents}
+  const admitted = {task, note, observed, attempt, spentEvents}
 
   if (
     previous &&
@@ -97,7 +102,15 @@ export async function admitPhase(
     return {...admitted, reused: previous}
   }
   await signerFor(home, task, {...state, owner: options.owner ?? state.owner}, verifier, options)
-  return {...admitted, note: {...note, previousDigest: await resultOf(phase.name)}}
+  const published = needs.filter((needed) => !waiting.some((each) => each.phase.name === needed))
+  const altered = await firstAltered(home, task, site, published, options)
+  if (altered !== undefined)
+    options.onWarning?.(`The outputs of ${altered} have been changed here, so this phase cannot be reused.`)
+  const previousDigest = previous && (await resultOf(home, task, previous))
+  return {
+    ...admitted,
+    note: {...note, previousDigest, phase: altered === undefined ? phase : {...phase, key: undefined}},
+  }
 }
 
 /** False if the outputs are not in this repository, as after a hand-off of the chain alone. */
@@ -116,5 +129,6 @@ async function restore(
   }
   const {signal, onProgress, overwrite} = options
   await pullOpened(home, await openVersion(home, version), site.directory, {signal, onProgress, overwrite})
+  if (options.pin !== undefined) await pin(home, artifact, {signal, as: options.pin, force: options.force})
   return true
 }

@@ -57,6 +57,7 @@ export function admit(state: State, {phase, identity, events}: Attempt): string[
 }
 
 export interface Verdict extends BlockerOptions {
+  succeeded: boolean
   /** Why the attempt failed, if it did so in a way that blocks. */
   reason: string | undefined
   spentEvents: readonly string[]
@@ -68,7 +69,7 @@ export function afterAttempt(
   {phase, identity}: Attempt,
   verdict: Verdict,
 ): Pick<State, 'blockers' | 'events'> {
-  const {reason, retries, retryOn, spentEvents} = verdict
+  const {succeeded, reason, retries, retryOn, spentEvents} = verdict
   const retried = stopping(state, phase)
   const spend = (blocker: Blocker): Blocker => ({
     ...blocker,
@@ -77,16 +78,16 @@ export function afterAttempt(
   })
   const own = retried.find((blocker) => blocker.phase === phase)
   const blockers = state.blockers?.filter((blocker) => !retried.includes(blocker)) ?? []
-  if (reason !== undefined) {
+  if (!succeeded) {
     blockers.push(...retried.filter((blocker) => blocker !== own).map(spend))
     if (own)
       blockers.push({
         ...spend(own),
-        reason,
+        reason: reason ?? own.reason,
         retryOn: retryOn ?? own.retryOn,
         retriesLeft: spend(own).retriesLeft ?? retries,
       })
-    else if (retries !== undefined || retryOn !== undefined)
+    else if (reason !== undefined && (retries !== undefined || retryOn !== undefined))
       blockers.push({phase, reason, identity: identity.phase, retriesLeft: retries, retryOn})
   }
   const events = [...(state.events ?? []), ...spentEvents].slice(-REMEMBERED_EVENTS)

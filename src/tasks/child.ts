@@ -1,7 +1,7 @@
 import {spawn} from 'node:child_process'
 import {once} from 'node:events'
 import {constants} from 'node:os'
-import type {Writable} from 'node:stream'
+import type {Readable, Writable} from 'node:stream'
 import {setTimeout} from 'node:timers/promises'
 import {hasCode, SfaError} from '../format/error.js'
 
@@ -65,6 +65,14 @@ export async function runChild([file, ...args]: readonly string[], options: Chil
     return {status: missing ? 127 : 126, stderr: '', error}
   } finally {
     signal?.removeEventListener('abort', stop)
+    if (child.stderr?.readable && child.pid !== undefined) keepCopying(child.stderr)
     child.stderr?.destroy()
   }
+}
+
+/** A process that the command left running would die of a closed pipe, so `cat` takes over for as long as it lives. */
+function keepCopying(pipe: Readable): void {
+  spawn('cat', {stdio: [pipe, 2, 'ignore']})
+    .on('error', () => undefined)
+    .unref()
 }

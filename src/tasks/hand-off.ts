@@ -1,4 +1,6 @@
+import {artifactsHeldBy} from '../artifacts/holds.js'
 import {withBundle} from '../artifacts/import-bundle.js'
+import type {Version} from '../artifacts/versions.js'
 import {SfaError} from '../format/error.js'
 import type {Control} from '../repository/control.js'
 import type {Repository} from '../repository/repository.js'
@@ -27,10 +29,11 @@ export async function pushCheckpoint(
   const task = await openExistingTask(repository, name, await Verifier.load(options))
   return (await carrier()).use(name, options.git, {...options, cwd: options.cwd ?? process.cwd()}, async (git) => {
     const path = await git.receive()
-    const theirs =
-      path === undefined
-        ? []
-        : await withBundle(path, async (bundle) => (await readTask(bundle, name, undefined)).chain)
+    const read = async (bundle: Repository, versions: Version[]) => ({
+      theirs: (await readTask(bundle, name, undefined)).chain,
+      carried: versions.map(({id}) => id),
+    })
+    const {theirs, carried} = path === undefined ? {theirs: [], carried: [] as string[]} : await withBundle(path, read)
     const standing = compareChains(task.chain, theirs)
     if (standing === 'forked') throw forked(name, git.location)
     if (standing === 'behind') {
@@ -42,11 +45,13 @@ export async function pushCheckpoint(
         },
       )
     }
-    if (standing === 'ahead') {
+    const pushed =
+      standing === 'ahead' || (!options.chainOnly && artifactsHeldBy(task.ref).some((id) => !carried.includes(id)))
+    if (pushed) {
       await bundleTask(repository, task, [], git.outgoing, options)
       await git.send(`Checkpoint ${task.chain.length} of ${name}`)
     }
-    return {...describeCheckpoint(task.chain.at(-1)!), ref: git.ref, pushed: standing === 'ahead'}
+    return {...describeCheckpoint(task.chain.at(-1)!), ref: git.ref, pushed}
   })
 }
 

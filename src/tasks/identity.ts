@@ -1,5 +1,6 @@
 import {existsSync} from 'node:fs'
 import {join} from 'node:path'
+import {isDeepStrictEqual} from 'node:util'
 import type {SourceIdentity} from '../format/checkpoint.js'
 import {SfaError} from '../format/error.js'
 import type {Control} from '../repository/control.js'
@@ -69,4 +70,21 @@ export function inputsDigest(contents: Contents, paths: readonly string[], outpu
 export function identityOf(source: SourceIdentity, inputs: string | undefined): string | undefined {
   if (source ? source.digest === 'unknown' : inputs === undefined) return undefined
   return hashOf(source && [source.scheme, source.commit, source.digest], inputs ?? null)
+}
+
+/** Whether what a command may have read changed while it ran. New files that it left behind do not count. */
+export async function changedSince(
+  site: Site,
+  {source: before, contents, facts}: Observation,
+  control: Control,
+): Promise<boolean> {
+  const outputs = facts.outputs ?? []
+  const paths = facts.inputs?.paths ?? []
+  const [after, inputs] = await Promise.all([site.source(outputs, control), site.inputs(paths, outputs, control)])
+  const read = [...(before.changes?.keys() ?? []), ...[...(after.changes?.keys() ?? [])].filter(after.tracks)]
+  return (
+    before.identity?.commit !== after.identity?.commit ||
+    read.some((path) => !isDeepStrictEqual(before.changes?.get(path), after.changes?.get(path))) ||
+    [...inputs].some(([path, content]) => contents.has(path) && !isDeepStrictEqual(contents.get(path), content))
+  )
 }

@@ -1,4 +1,4 @@
-import type {Phase} from '../format/checkpoint.js'
+import type {Phase, SourceIdentity} from '../format/checkpoint.js'
 import {SfaError} from '../format/error.js'
 import {labelProblem} from '../format/name.js'
 import type {State} from './chain.js'
@@ -18,38 +18,49 @@ export interface PhaseRun {
   previousDigest?: string
 }
 
+/** Keeps only these phases, and the last artifact unless it was the output of another. */
+function withPhases(state: State, phases: Phase[]): State {
+  const hasLast = (some: Phase[]): boolean => some.some(({artifact}) => artifact === state.lastArtifact?.id)
+  return {...state, phases, lastArtifact: hasLast(state.phases) && !hasLast(phases) ? undefined : state.lastArtifact}
+}
+
+/** What `run` built from one commit is not complete for another, and edits saved against one do not apply to another. */
+export function forCommit(state: State, source: SourceIdentity): State {
+  const sameCommit = state.source?.commit === source?.commit
+  const worktree = sameCommit && source?.digest !== null ? state.worktree : undefined
+  return {
+    ...withPhases(
+      state,
+      state.phases.filter((phase) => sameCommit || phase.source === undefined),
+    ),
+    worktree,
+  }
+}
+
 /** The state after a run: with `output` if it completed with one, and with `completed` false if it failed. */
 export function afterRun(
-  state: State,
+  previous: State,
   {phase, facts, previousDigest}: PhaseRun,
   completed: boolean,
   output?: State['lastArtifact'],
 ): State {
+  const state = forCommit(previous, facts.source)
   const position = state.phases.findIndex(({name}) => name === phase.name)
-  const sameCommit = state.source?.commit === facts.source?.commit
   const outdated = new Set(completed && (output?.digest ?? phase.key) !== previousDigest ? [phase.name] : [])
-  // What was built from another source, or on outputs that have now changed, is no longer complete.
+  // What came later from another source, or was built on outputs that have now changed, is no longer complete.
   const phases = state.phases.flatMap((other, index) => {
     if (index === position) return completed ? [{...phase, artifact: output?.id}] : []
-    const superseded =
-      other.source !== undefined &&
-      other.source !== phase.source &&
-      (!sameCommit || (position >= 0 && index > position))
+    const superseded = position >= 0 && index > position && other.source !== undefined && other.source !== phase.source
     if (!superseded && !other.needs?.some((needed) => outdated.has(needed))) return [other]
     outdated.add(other.name)
     return []
   })
   if (completed && position < 0) phases.push({...phase, artifact: output?.id})
-  const dropped =
-    state.phases.some(({artifact}) => artifact === state.lastArtifact?.id) &&
-    !phases.some(({artifact}) => artifact === state.lastArtifact?.id)
   return {
-    ...state,
+    ...withPhases(state, phases),
     ...facts,
+    ...(output && {lastArtifact: output}),
     outputs: unlessEmpty(union(state.outputs, facts.outputs)),
-    phases,
-    lastArtifact: output ?? (dropped ? undefined : state.lastArtifact),
-    worktree: sameCommit && facts.source?.digest !== null ? state.worktree : undefined,
     failure: completed && state.failure?.phase === phase.name ? undefined : state.failure,
   }
 }

@@ -77,7 +77,7 @@ export async function resume(repository: Repository, name: string, options: Resu
   const memory = new Memory(repository, name)
   const ignored = union(state.outputs, memory.outputs, site.thoseInside([base]))
   const restoring = {saved: asChanges(edits, deletions), outputs: asChanges(outputs, [])}
-  await requireSameGround(site, state, {...restoring, ignored}, options)
+  const needsEdits = await requireSameGround(site, state, {...restoring, ignored}, options)
 
   const privatePaths = new PrivatePaths(repository.privatePaths)
   const root = resolveDestination(base, true, privatePaths)
@@ -85,13 +85,16 @@ export async function resume(repository: Repository, name: string, options: Resu
   // The checkout has just been shown to have no edits of its own, so nothing is lost by replacing its files.
   const inCheckout = base === site.root
   const steps = [
-    {entries: mergeListings(edits), overwrite: inCheckout || Boolean(options.overwrite)},
+    {
+      entries: mergeListings(needsEdits || !inCheckout ? edits : []),
+      overwrite: inCheckout || Boolean(options.overwrite),
+    },
     {entries: mergeListings(outputs, true), overwrite: Boolean(options.overwrite)},
   ].filter(({entries}) => entries.length > 1)
   try {
     for (const {entries, overwrite} of steps) await plan(entries, root, {...how, overwrite})
     await memory.note(task.chain, options)
-    if (inCheckout) for (const path of deletions) removeTracked(root, path)
+    if (inCheckout && needsEdits) for (const path of deletions) removeTracked(root, path)
     for (const {entries, overwrite} of steps)
       await checkout(entries, root, await plan(entries, root, {...how, overwrite}), {...how, overwrite})
   } finally {

@@ -11,12 +11,13 @@ import {type Exit, runChild} from './child.js'
 import {type Declaration, declare, type RunOptions} from './declaration.js'
 import {checkDestinations, deliver} from './deliver.js'
 import {failureFingerprint} from './fingerprint.js'
-import {siteAt} from './identity.js'
+import {changedSince, siteAt} from './identity.js'
 import {Memory} from './memory.js'
 import {afterRun} from './phases.js'
 import {record} from './record.js'
 import {refusal, REFUSED, reportedError, type RunReport, writeReport} from './report.js'
 import {writeEnvelope} from './show.js'
+import {type Note, supersede} from './undelivered.js'
 
 interface Prepared {
   store: Repository
@@ -96,6 +97,13 @@ async function carryOut(prepared: Prepared, command: readonly string[], options:
   return report
 }
 
+/** A result is reusable only if it provably came from the source that its key names. */
+async function settledNote(site: Site, {note, observed}: Admitted, options: RunOptions): Promise<Note> {
+  if (note.phase.key === undefined || !(await changedSince(site, observed, options).catch(() => true))) return note
+  options.onWarning?.('The source or an input changed while the command ran, so this phase cannot be reused.')
+  return {...note, phase: {...note.phase, key: undefined}}
+}
+
 /** Delivers the outputs, and only then signs a checkpoint that names them. */
 async function keep(
   {store, home, site, declaration, admitted}: Prepared,
@@ -105,7 +113,8 @@ async function keep(
 ): Promise<Signed | undefined> {
   const succeeded = exit.status === 0
   const owner = options.owner ?? (admitted && stateOf(admitted.task.chain).owner)
-  const how = {...options, owner, note: succeeded ? admitted?.note : undefined, source: admitted?.note.facts.source}
+  const note = admitted && succeeded ? await settledNote(site, admitted, options) : admitted?.note
+  const how = {...options, owner, note: succeeded ? note : undefined, source: admitted?.note.facts.source}
   let output: {id: string; digest: string} | undefined
   try {
     const result = await deliver(store, site, declaration, succeeded, how)
@@ -117,12 +126,17 @@ async function keep(
     if (typeof id === 'string') report.artifact = id
     if (succeeded) return undefined
   }
-  if (!admitted) return undefined
+  if (!admitted || !note) return undefined
 
-  const {task, note, attempt, spentEvents} = admitted
+  const {task, attempt, spentEvents} = admitted
   const fingerprint = failureFingerprint(exit.status, exit.stderr, site.root)
   const blocks = !succeeded && (options.blockOnExit ?? exit.status) === exit.status
-  const verdict = {...options, spentEvents, reason: blocks ? `it failed with status ${exit.status}` : undefined}
+  const verdict = {
+    ...options,
+    succeeded,
+    spentEvents,
+    reason: blocks ? `it failed with status ${exit.status}` : undefined,
+  }
   try {
     const signed = await record(home, task.name, options, (state) => ({
       ...afterRun(state, note, succeeded, succeeded ? output : undefined),
@@ -131,6 +145,7 @@ async function keep(
       owner: options.owner ?? state.owner,
     }))
     report.checkpoint = signed!.id
+    if (succeeded && home !== store) await supersede(store, task.name, attempt.phase, home.location)
     return signed
   } catch (error) {
     fail(report, error, !options.optional)

@@ -11,7 +11,7 @@ import {extend, requireAuthority, type State, stateOf} from './chain.js'
 import {type CheckpointInfo, describeCheckpoint} from './describe.js'
 import {identityOf, locateInputs, observe, siteAt, union} from './identity.js'
 import {Memory} from './memory.js'
-import {requirePhaseName} from './phases.js'
+import {forCommit, requirePhaseName} from './phases.js'
 import {commitTask, openExistingTask, openTask, type Task} from './task.js'
 import {saveWorktree} from './worktree.js'
 
@@ -75,14 +75,12 @@ export async function saveCheckpoint(
   const artifact = options.artifact === undefined ? undefined : await delivered(store, home, options.artifact, options)
   const {source, facts} = await observe(site, before, {inputs, outputs: new Memory(home, name).outputs}, options)
   const saved = options.worktree ? await saveWorktree(store, name, site, source, {...options, owner}) : undefined
-  // Edits that were saved against another commit cannot be applied to this one.
-  const carried =
-    before.source?.commit === facts.source?.commit && facts.source?.digest !== null ? before.worktree : undefined
-  if (!saved && carried && before.source?.digest !== facts.source?.digest) {
+  const carried = forCommit(before, facts.source)
+  if (!saved && carried.worktree && carried.worktree.digest !== facts.source?.digest) {
     options.onWarning?.('The checkout has changed since its edits were saved. Pass --worktree to save them again.')
   }
   const completed = done.map((phase) => ({name: phase, ...(artifact && {artifact: artifact.id, cwd: facts.cwd})}))
-  const kept = before.phases.filter((phase) => !(artifact && done.includes(phase.name)))
+  const kept = carried.phases.filter((phase) => !(artifact && done.includes(phase.name)))
   const chain = extend(
     task.chain,
     name,
@@ -94,8 +92,8 @@ export async function saveCheckpoint(
       acceptance: options.acceptance ? [...options.acceptance] : before.acceptance,
       next: options.next ?? before.next,
       phases: [...kept, ...completed.filter((phase) => !kept.some((other) => other.name === phase.name))],
-      lastArtifact: artifact ?? before.lastArtifact,
-      worktree: saved?.worktree ?? carried,
+      lastArtifact: artifact ?? carried.lastArtifact,
+      worktree: saved?.worktree ?? carried.worktree,
       blockers: afterSave(before, identityOf(facts.source, facts.inputs?.digest), options),
     },
     signer,

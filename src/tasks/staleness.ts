@@ -1,8 +1,9 @@
 import {isDeepStrictEqual} from 'node:util'
 import {SfaError} from '../format/error.js'
 import type {Control} from '../repository/control.js'
-import {toText} from '../repository/paths.js'
+import {toRaw, toText} from '../repository/paths.js'
 import {type Contents, digestOf, selectContents} from '../source/content.js'
+import {readInputs} from '../source/inputs.js'
 import type {Site} from '../source/site.js'
 import type {State} from './chain.js'
 import {inputsDigest} from './identity.js'
@@ -19,30 +20,36 @@ export interface Restoring {
 const stale = (reason: string, message: string): SfaError =>
   new SfaError('stale', message, {details: {reason}, hint: 'Nothing was written.'})
 
-/** Throws unless the site, once the saved worktree is restored, is what the checkpoint was made from. */
+/**
+ * Throws unless the site, once the saved worktree is restored, is what the checkpoint was made from. Returns whether
+ * that needs restoring: a checkout that matches already may hold later edits than were saved.
+ */
 export async function requireSameGround(
   site: Site,
   state: State,
   restoring: Restoring,
   control: Control,
-): Promise<void> {
-  if (state.source) await requireSameSource(site, state, restoring, control)
-  if (!state.inputs) return
+): Promise<boolean> {
+  const needsEdits = state.source !== null && (await compareSource(site, state, restoring, control))
+  if (!state.inputs) return needsEdits
   const {paths, digest} = state.inputs
-  const contents = new Map([...(await site.inputs(paths, restoring.ignored, control)), ...restoring.saved])
+  const contents = new Map([
+    ...(await site.inputs(paths, restoring.ignored, control)),
+    ...(needsEdits ? restoring.saved : []),
+  ])
   const present = selectContents(contents, (path) => contents.get(path)!.type !== 'deleted')
-  if (inputsDigest(present, paths, state.outputs ?? []) !== digest)
-    throw stale('inputs', `The inputs (${paths.join(', ')}) differ from the checkpoint's`)
+  if (inputsDigest(present, paths, state.outputs ?? []) === digest) return needsEdits
+  throw stale('inputs', `The inputs (${paths.join(', ')}) differ from the checkpoint's`)
 }
 
-async function requireSameSource(
+async function compareSource(
   site: Site,
   state: State,
   {saved, outputs, ignored}: Restoring,
   control: Control,
-): Promise<void> {
+): Promise<boolean> {
   const recorded = state.source!
-  const {identity, changes} = await site.source(ignored, control)
+  const {identity, changes, tracks} = await site.source(ignored, control)
   if (!identity) throw stale('source', `The checkpoint was made in a Git checkout, and ${site.root} is not one`)
   if (!changes || recorded.digest === 'unknown' || recorded.scheme !== identity.scheme) {
     throw stale('source', `The source of ${changes ? 'the checkpoint' : site.root} is unknown, so it matches nothing`)
@@ -53,15 +60,26 @@ async function requireSameSource(
       `The checkpoint is for commit ${recorded.commit ?? '(none)'}, and ${site.root} is at ${identity.commit ?? '(none)'}`,
     )
   }
-  if (identity.digest === recorded.digest) return
+  const isIn = (restored: Contents, path: string): boolean => isDeepStrictEqual(restored.get(path), changes.get(path))
+  const lessOutputs = selectContents(changes, (path) => !isIn(outputs, path))
+  if ([identity.digest, digestOf(lessOutputs)].includes(recorded.digest)) return false
 
-  const isRestored = (path: string): boolean =>
-    [saved, outputs].some((each) => isDeepStrictEqual(each.get(path), changes.get(path)))
-  const own = selectContents(changes, (path) => !isRestored(path))
-  // Credentials are never saved, so each machine may have its own.
-  const edit = [...own.keys()].find((path) => !isWithheldPath(path))
-  if (own.size > 0 && digestOf(own) === recorded.digest) return
+  // A file that Git ignores here is among no changes, yet is the user's all the same. Credentials are never saved, so
+  // each machine may have its own.
+  const unseen = [...saved.keys()].filter((path) => !changes.has(path) && !tracks(path))
+  const found = await readInputs(toRaw(site.root), unseen, () => true, control)
+  const edit =
+    [...lessOutputs.keys()].find((path) => !isIn(saved, path) && !isWithheldPath(path)) ??
+    unseen.find((path) => found.has(path) && !isDeepStrictEqual(found.get(path), saved.get(path)))
   if (edit !== undefined) throw stale('local-edits', `${site.root} has edits of its own, such as ${toText(edit)}`)
-  if (state.worktree || recorded.digest === null || digestOf(new Map([...own, ...outputs])) === recorded.digest) return
-  throw stale('source', 'The checkpoint was made with uncommitted edits that were not saved with --worktree')
+  if (!state.worktree) {
+    if (recorded.digest === null || digestOf(new Map([...lessOutputs, ...outputs])) === recorded.digest) return false
+    throw stale('source', 'The checkpoint was made with uncommitted edits that were not saved with --worktree')
+  }
+  if ((state.worktree.digest ?? null) !== recorded.digest) {
+    control.onWarning?.(
+      'The checkout had changed again since these edits were saved, and those later changes are not here.',
+    )
+  }
+  return true
 }

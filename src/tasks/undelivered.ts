@@ -1,10 +1,12 @@
 import * as v from 'valibot'
 import {retry as retryPublications, type RetryOptions, type RetryResult} from '../artifacts/publish.js'
-import {parseVersion, UNPUBLISHED} from '../artifacts/versions.js'
+import {changeVersion, parseVersion, type Pending, UNPUBLISHED} from '../artifacts/versions.js'
 import {toSfaError} from '../format/error.js'
 import {toArray} from '../repository/pipeline.js'
 import type {Repository} from '../repository/repository.js'
+import {updateRefs} from '../repository/update-refs.js'
 import type {TrustOptions} from '../signing/verifier.js'
+import {unlessEmpty} from './identity.js'
 import {afterRun, type PhaseRun} from './phases.js'
 import {record} from './record.js'
 
@@ -32,6 +34,21 @@ export async function undelivered(
         isNote(note) && note.task === task ? {...note, digest: root.id, label: `${name}@${version}`} : [],
       ),
     )
+}
+
+/** Once a later run of a phase is published, publishing an earlier one would make that the latest version. */
+export function supersede(store: Repository, task: string, phase: string, remote: string): Promise<void> {
+  const isOutdated = (pending: Pending): boolean =>
+    pending.remote === remote && isNote(pending.note) && pending.note.task === task && pending.note.phase.name === phase
+  return updateRefs(store, {}, async () => {
+    const versions = (await toArray(store.findRefs(UNPUBLISHED)))
+      .map(parseVersion)
+      .filter(({pending}) => pending?.some(isOutdated))
+    const changes = versions.map((version) =>
+      changeVersion(version, {pending: unlessEmpty(version.pending!.filter((each) => !isOutdated(each)))}),
+    )
+    return {changes, result: undefined}
+  })
 }
 
 export function retry(store: Repository, options: RetryOptions & TrustOptions = {}): Promise<RetryResult> {

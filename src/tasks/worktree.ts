@@ -16,7 +16,7 @@ export async function saveWorktree(
   store: Repository,
   task: string,
   site: Site,
-  {changes}: SourceState,
+  {changes, identity}: SourceState,
   options: Control & {remote?: Repository; owner?: string},
 ): Promise<{worktree: State['worktree']; deleted: Hashed[]}> {
   if (!site.inGit || !changes)
@@ -56,7 +56,14 @@ export async function saveWorktree(
           ),
         ]
       : []
-  return {worktree: {edits, deleted: deleted[0] && {id: deleted[0].id, size: deleted[0].size}}, deleted}
+  return {
+    worktree: {
+      edits,
+      digest: identity?.digest ?? undefined,
+      deleted: deleted[0] && {id: deleted[0].id, size: deleted[0].size},
+    },
+    deleted,
+  }
 }
 
 export function decodeDeletions(bytes: Uint8Array): RawPath[] {
