@@ -8,6 +8,7 @@ import {type ThreadOptions, Threads} from '../files/threads.js'
 import {PrivatePaths} from '../files/withheld.js'
 import {hasCode, SfaError} from '../format/error.js'
 import type {Control} from '../repository/control.js'
+import {signingKeyFile} from '../repository/places.js'
 import {Rehearsal} from '../repository/rehearsal.js'
 import type {Repository} from '../repository/repository.js'
 import {mustRestart, restarting, updateRefs} from '../repository/update-refs.js'
@@ -69,6 +70,8 @@ export async function push(
 /** What a task adds to a push. */
 interface TaskContext {
   source?: SourceIdentity
+  /** A signing key that is in use without being in the environment. */
+  signingKey?: string
   /** Kept with a publication until it has succeeded. */
   note?: unknown
 }
@@ -95,7 +98,11 @@ async function pushSource(
   checkVersionOptions(options)
   options.base?.forEach(parseWholeRef)
   const remote = options.remote?.during(options.signal)
-  const privatePaths = [...repository.privatePaths, ...(remote?.privatePaths ?? [])]
+  const privatePaths = [
+    ...repository.privatePaths,
+    ...(remote?.privatePaths ?? []),
+    ...signingKeyFile(context.signingKey),
+  ]
 
   const storeIn = (target: Repository, how: PushOptions): ReturnType<typeof store> => {
     const attempt = (): ReturnType<typeof store> =>

@@ -46,7 +46,10 @@ export async function reportFailure(thrown: unknown, argv: readonly string[]): P
 }
 
 function usageError({message}: Error, argv: readonly string[]): SfaError {
-  const lines = message.split('\n').map((line) => line.trim().replace(/\s+/g, ' '))
+  const lines = message
+    .replace(/-----BEGIN [A-Z ]*PRIVATE KEY[^]*/, '(a private key)')
+    .split('\n')
+    .map((line) => line.trim().replace(/\s+/g, ' '))
   const text = lines.filter((line) => line !== '' && !line.startsWith('See more help')).join(' ')
   if (!/^command .* not found/is.test(text))
     return new SfaError('usage', text, {hint: 'Add --help to see how to use this command.'})

@@ -4,7 +4,9 @@ import {reportFailure} from './failure.js'
 import {takeOverStreams} from './output.js'
 
 export async function runCli(given: string[]): Promise<void> {
-  const argv = given[0] === 'help' ? [...given.slice(1), '--help'] : given
+  // A key in PEM starts with dashes, and would be taken for a flag.
+  const spaced = given[0] === 'trust' ? given.map((argument) => argument.replace(/^-----BEGIN/, ' $&')) : given
+  const argv = spaced[0] === 'help' ? [...spaced.slice(1), '--help'] : spaced
   takeOverStreams()
   settings.enableAutoTranspile = false
   try {

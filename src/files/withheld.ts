@@ -1,6 +1,6 @@
 import {type Stats, statSync} from 'node:fs'
 import type {RawPath} from '../format/tree.js'
-import {configPath, setting} from '../repository/places.js'
+import {configPath, signingKeyFile} from '../repository/places.js'
 import {isWithin, onDisk, realPath, toRaw} from '../repository/paths.js'
 
 const TEMPLATE = /\.(example|examples|sample|template|tmpl|tpl|dist|defaults?|schema)$/i
@@ -15,13 +15,13 @@ export class PrivatePaths {
   readonly #found: Array<{path: RawPath; dev: number; ino: number}>
 
   constructor(repositoryPaths: readonly string[]) {
-    this.#found = [...repositoryPaths, configPath('keys'), setting('SFA_SIGNING_KEY') ?? ''].flatMap((given) => {
+    this.#found = [...repositoryPaths, configPath('keys'), ...signingKeyFile()].flatMap((given) => {
       try {
         const path = realPath(toRaw(given))
         const {dev, ino} = statSync(onDisk(path))
         return {path, dev, ino}
       } catch {
-        // What cannot be reached cannot be met. The signing key may also be given as text.
+        // What cannot be reached cannot be met.
         return []
       }
     })

@@ -77,7 +77,7 @@ const checkpointSchema = v.object({
   acceptance: texts,
   next: v.optional(v.string()),
   phases: v.array(phaseSchema),
-  lastArtifact: v.optional(v.object({id: idSchema, digest: idSchema})),
+  lastArtifact: v.optional(v.object({id: idSchema, digest: idSchema, cwd: v.optional(path)})),
   /** Uncommitted work: an artifact of the edits, and an object that lists the deleted paths, each ended by a NUL. */
   worktree: v.optional(
     v.object({

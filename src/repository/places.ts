@@ -1,3 +1,4 @@
+import {existsSync} from 'node:fs'
 import {join, resolve} from 'node:path'
 import envPaths from 'env-paths'
 
@@ -9,6 +10,11 @@ export function setting(name: string): string | undefined {
 
 export function defaultStorePath(): string {
   return setting('SFA_STORE') ?? join(envPaths('sfa', {suffix: ''}).data, 'store')
+}
+
+/** The file that a signing key is in, if it is given as a path. */
+export function signingKeyFile(given = setting('SFA_SIGNING_KEY')): string[] {
+  return given !== undefined && existsSync(given.trim()) ? [given.trim()] : []
 }
 
 export function configPath(...parts: string[]): string {

@@ -59,6 +59,7 @@ async function parsePrivateKey(text: string, what: string): Promise<KeyObject> {
     const key = label === 'OPENSSH PRIVATE KEY' ? await pkcs8OfOpenSsh(der) : der
     const parsed = createPrivateKey({key, format: 'der', type: 'pkcs8'})
     if (parsed.asymmetricKeyType === 'ed25519') return parsed
+    problem += `, but ${String(parsed.asymmetricKeyType).toUpperCase()}`
   } catch (error) {
     if (error instanceof Error && error.name === 'KeyEncryptedError') problem = 'is encrypted'
   }

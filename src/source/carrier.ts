@@ -3,8 +3,7 @@ import {tmpdir} from 'node:os'
 import {join} from 'node:path'
 import * as isomorphic from 'isomorphic-git'
 import {corrupt, SfaError} from '../format/error.js'
-import type {Control} from '../repository/control.js'
-import {type GitRoute, openRoute} from './routes.js'
+import {type GitRoute, openRoute, type RouteOptions} from './routes.js'
 
 const FILE = 'bundle.sfa'
 /** The bundle passes through memory, and most Git hosts refuse far smaller files. */
@@ -37,7 +36,7 @@ export class Carrier {
   static async use<T>(
     task: string,
     remote: string,
-    options: Control & {cwd: string},
+    options: RouteOptions,
     work: (carrier: Carrier) => Promise<T>,
   ): Promise<T> {
     const scratch = fs.mkdtempSync(join(tmpdir(), 'sfa-git-'))

@@ -10,11 +10,13 @@ const REDIRECTS = /^GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJ
 export async function git(
   cwd: string,
   args: readonly string[],
-  {signal, input = ''}: {signal?: AbortSignal; input?: string} = {},
+  {signal, input = '', isTop = false}: {signal?: AbortSignal; input?: string; isTop?: boolean} = {},
 ): Promise<string> {
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !REDIRECTS.test(name)))
   const env = {...inherited, GIT_OPTIONAL_LOCKS: '0', GIT_TERMINAL_PROMPT: '0', SFA_SIGNING_KEY: undefined, LC_ALL: 'C'}
-  const options = {cwd, env, signal, encoding: 'latin1', maxBuffer: Infinity} as const
+  // Finding a damaged `.git` at the top of a checkout, git would go on to the one above.
+  const ceiling = isTop ? {GIT_CEILING_DIRECTORIES: dirname(cwd)} : {}
+  const options = {cwd, env: {...env, ...ceiling}, signal, encoding: 'latin1', maxBuffer: Infinity} as const
   const running = promisify(execFile)(
     'git',
     ['-c', 'core.fsmonitor=false', '-c', 'gc.auto=0', '-c', 'maintenance.auto=false', ...args],

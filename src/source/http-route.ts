@@ -37,17 +37,23 @@ export async function httpRoute(
         statusCode: response.status,
         statusMessage: '',
         headers: response.headers,
-        body: response.body[Symbol.asyncIterator](),
+        body: target.endsWith('service=git-upload-pack')
+          ? withHead(response.body)
+          : response.body[Symbol.asyncIterator](),
       }
     },
   }
   const onAuth = async (): Promise<isomorphic.GitAuth> => {
     const token = setting('SFA_GIT_TOKEN')
-    if (address.username)
-      return {username: decodeURIComponent(address.username), password: decodeURIComponent(address.password) || token}
-    if (token !== undefined) return {username: 'x-access-token', password: token}
-    const filled = toText(await git(cwd, ['credential', 'fill'], {signal, input: `url=${url}\n\n`}).catch(() => ''))
-    return {username: /^username=(.*)$/m.exec(filled)?.[1], password: /^password=(.*)$/m.exec(filled)?.[1]}
+    const username = decodeURIComponent(address.username)
+    if (address.password) return {username, password: decodeURIComponent(address.password)}
+    if (token !== undefined) return {username: username || 'x-access-token', password: token}
+    const input = `url=${url}\n${username && `username=${username}\n`}\n`
+    const filled = toText(await git(cwd, ['credential', 'fill'], {signal, input}).catch(() => ''))
+    return {
+      username: /^username=(.*)$/m.exec(filled)?.[1] ?? (username || undefined),
+      password: /^password=(.*)$/m.exec(filled)?.[1],
+    }
   }
   const extra = await git(cwd, ['config', '--get-urlmatch', 'http.extraheader', url], {signal}).then(
     (output) => output.split('\n'),
@@ -55,7 +61,8 @@ export async function httpRoute(
   )
   const pairs = extra.map((line) => /^([\w-]+):\s*(.+)$/.exec(line)).filter((match) => match !== null)
   const headers = Object.fromEntries(pairs.map(([, name, value]) => [name!.toLowerCase(), value!]))
-  const common = {fs, gitdir, http, url, headers, onAuth, remote: 'origin'}
+  // isomorphic-git adds to the headers that it is given, so each call gets its own.
+  const common = () => ({fs, gitdir, http, url, headers: {...headers}, onAuth, remote: 'origin'})
   await isomorphic.addRemote({fs, gitdir, remote: 'origin', url})
 
   const named = <T>(work: Promise<T>): Promise<T> =>
@@ -75,18 +82,25 @@ export async function httpRoute(
       })
     })
   const head = async (ref: string): Promise<string | undefined> =>
-    (await named(isomorphic.listServerRefs({...common, prefix: ref}))).find((each) => each.ref === ref)?.oid
+    (await named(isomorphic.listServerRefs({...common(), prefix: ref}))).find((each) => each.ref === ref)?.oid
   return {
     location: url,
     head,
     async fetch(ref) {
       if ((await head(ref)) === undefined) return undefined
       return (
-        (await named(isomorphic.fetch({...common, ref, remoteRef: ref, singleBranch: true, depth: 1}))).fetchHead ??
+        (await named(isomorphic.fetch({...common(), ref, remoteRef: ref, singleBranch: true, depth: 1}))).fetchHead ??
         undefined
       )
     },
-    push: (ref) => named(isomorphic.push({...common, ref, remoteRef: ref})).then(() => undefined),
+    push: (ref) => named(isomorphic.push({...common(), ref, remoteRef: ref})).then(() => undefined),
     close: () => transport.close(),
   }
+}
+
+/** isomorphic-git cannot fetch from a host whose HEAD is unborn, so one is added to its list of refs. It is never used. */
+async function* withHead(advertisement: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  const text = Buffer.concat(await toArray(advertisement)).toString('latin1')
+  const oid = / HEAD[\0\n]/.test(text) ? undefined : /([0-9a-f]{40}) refs\//.exec(text)?.[1]
+  yield Buffer.from(oid === undefined ? text : text.replace(/0000$/, `0032${oid} HEAD\n0000`), 'latin1')
 }

@@ -24,11 +24,17 @@ export interface GitRoute {
   close?(): Promise<void>
 }
 
+export interface RouteOptions extends Control {
+  cwd: string
+  /** Whether the remote's address for pushing is the one to use. */
+  pushing?: boolean
+}
+
 /** `remote` is a remote of the checkout, or a URL or a path. */
 export async function openRoute(
   remote: string,
   gitdir: string,
-  {cwd, signal}: Control & {cwd: string},
+  {cwd, signal, pushing}: RouteOptions,
 ): Promise<GitRoute> {
   if (remote === '' || remote.startsWith('-'))
     throw new SfaError('usage', '--git needs the name or the URL of a Git remote')
@@ -42,7 +48,11 @@ export async function openRoute(
     root === undefined
       ? []
       : ((await isomorphic.getConfigAll({fs, gitdir: gitDirectories(root).common, path})) as string[])
-  const url = (await ask('ls-remote', '--get-url', remote)) ?? (await configured(`remote.${remote}.url`))[0] ?? remote
+  const pushUrl = pushing
+    ? ((await ask('remote', 'get-url', '--push', remote)) ?? (await configured(`remote.${remote}.pushurl`))[0])
+    : undefined
+  const url =
+    pushUrl ?? (await ask('ls-remote', '--get-url', remote)) ?? (await configured(`remote.${remote}.url`))[0] ?? remote
   if (/^https?:\/\//i.test(url)) return httpRoute(url, gitdir, {cwd, signal, configured})
 
   // Anything without a colon before its first slash is a path, which for a named remote is relative to the checkout.

@@ -13,14 +13,14 @@ const STATUS = [
   '--no-renames',
   '--ignore-submodules=none',
 ]
-/** An index entry that `status` never looks at: assume-unchanged (a lower-case tag) or skip-worktree. */
-const UNWATCHED = /(?:^|\0)([a-zS]) (\d+) (\w+) \d\t([^\0]+)/g
+/** Index entries that `status` cannot vouch for: assume-unchanged (a lower-case tag), skip-worktree, and submodules. */
+const UNWATCHED = /(?:^|\0)([a-zS]|H(?= 160000)) (\d+) (\w+) \d\t([^\0]+)/g
 
 export async function surveyWithGit(root: string, signal?: AbortSignal): Promise<Survey> {
   const [status, index, fileMode] = await Promise.all([
-    git(root, STATUS, {signal}),
-    git(root, ['ls-files', '-v', '-s', '-z'], {signal}),
-    git(root, ['config', '--type=bool', '--default=true', 'core.filemode'], {signal}),
+    git(root, STATUS, {signal, isTop: true}),
+    git(root, ['ls-files', '-v', '-s', '-z'], {signal, isTop: true}),
+    git(root, ['config', '--type=bool', '--default=true', 'core.filemode'], {signal, isTop: true}),
   ])
   const tracked = (): string[] => Array.from(index.matchAll(/\t([^\0]+)/g), ([, path]) => path!)
   const survey: Survey = {commit: null, suspects: new Map(), tracked, fileMode: fileMode.trim() === 'true'}

@@ -1,11 +1,14 @@
 import fs from 'node:fs'
+import {homedir} from 'node:os'
 import {join, resolve} from 'node:path'
 import ignore from 'ignore'
 import * as isomorphic from 'isomorphic-git'
 import {hasCode} from '../format/error.js'
+import {literalGlob} from '../format/glob.js'
 import type {RawPath} from '../format/tree.js'
-import {ifPresent} from '../repository/disk.js'
+import {ifPresent, readFully, withFile} from '../repository/disk.js'
 import {joinRaw, onDisk, toRaw, toText} from '../repository/paths.js'
+import {setting} from '../repository/places.js'
 import type {Survey} from './survey.js'
 
 const read = (path: string | Buffer): string => ifPresent(() => fs.readFileSync(path, 'utf8')) ?? ''
@@ -31,8 +34,7 @@ export function gitDirectories(root: string): {own: string; common: string} {
 export async function surveyWithoutGit(root: string): Promise<Survey> {
   const {own, common: gitdir} = gitDirectories(root)
   const config = read(join(gitdir, 'config'))
-  if (/^\s*(objectformat|refstorage|sparsecheckout|splitindex)\s*=\s*(?!\s|false|sha1|files)/im.test(config))
-    throw new Error('unsupported repository')
+  requireReadable(own, config)
   const commit = await readHead(gitdir, read(join(own, 'HEAD')).trim())
   const cache = {}
   const indexed = (await isomorphic.listFiles({fs, gitdir: own, cache})).map(toRaw)
@@ -51,7 +53,12 @@ export async function surveyWithoutGit(root: string): Promise<Survey> {
     }
   }
   if (commit !== null) await addTree(commit, '')
-  addUntracked(toRaw(root), '', [rules('', read(join(gitdir, 'info/exclude')))], survey)
+  addUntracked(
+    toRaw(root),
+    '',
+    [rules('', read(globalExcludes(root, config))), rules('', read(join(gitdir, 'info/exclude')))],
+    survey,
+  )
 
   const attributeFiles = [...survey.suspects.keys()].filter((path) => /(^|\/)\.gitattributes$/.test(path))
   const attributes = [
@@ -63,6 +70,26 @@ export async function surveyWithoutGit(root: string): Promise<Survey> {
   const filters = /\s(filter=|ident\b|working-tree-encoding=)/.test(attributes)
   const lineEnds = /\s(text|eol|crlf)\b/.test(attributes) || /^\s*autocrlf\s*=\s*(true|input)/im.test(config)
   return {...survey, mayConvert: (hasCarriageReturn) => filters || (lineEnds && hasCarriageReturn)}
+}
+
+/** Later index versions can mark files as absent on purpose, and a split index keeps its entries elsewhere. */
+function requireReadable(own: string, config: string): void {
+  const version =
+    ifPresent(() => withFile(join(own, 'index'), 'r', (fd) => readFully(fd, new Uint8Array(8), 0)[7])) ?? 2
+  const isSplit = fs.readdirSync(own).some((name) => name.startsWith('sharedindex.'))
+  const unusual = /^\s*((objectformat|refstorage)\s*=\s*(?!\s|sha1|files)|symlinks\s*=\s*false)/im.test(config)
+  if (version !== 2 || isSplit || unusual) throw new Error('unsupported repository')
+}
+
+function globalExcludes(root: string, config: string): string {
+  const shared = join(setting('XDG_CONFIG_HOME') ?? join(homedir(), '.config'), 'git')
+  const global = setting('GIT_CONFIG_GLOBAL')
+  const configs = [
+    ...(global === undefined ? [join(shared, 'config'), join(homedir(), '.gitconfig')] : [global]).map(read),
+    config,
+  ]
+  const named = [...configs.join('\n').matchAll(/^\s*excludesfile\s*=\s*"?([^"\r\n]*)/gim)].at(-1)?.[1]?.trim()
+  return named ? resolve(root, named.replace(/^~(?=\/)/, homedir())) : join(shared, 'ignore')
 }
 
 async function readHead(gitdir: string, head: string): Promise<string | null> {
@@ -93,9 +120,24 @@ function isIgnored(path: RawPath, stack: readonly Rules[]): boolean {
   return false
 }
 
+/** Rules that ignore a directory would go on ignoring its contents, although inner rules have let it back in. */
+function readmitting(outer: Rules, directory: RawPath): Rules {
+  if (directory === outer.directory || !isIgnored(`${directory}/`, [outer])) return outer
+  const below = toText(directory.slice(outer.directory.length).replace(/^\//, ''))
+  return {
+    directory: outer.directory,
+    patterns: rules('', '')
+      .patterns.add(outer.patterns)
+      .add(`!/${literalGlob(below)}/`),
+  }
+}
+
 function addUntracked(root: RawPath, directory: RawPath, outer: readonly Rules[], survey: Survey): void {
   const absolute = joinRaw(root, directory)
-  const stack = [...outer, rules(directory, read(onDisk(joinRaw(absolute, '.gitignore'))))]
+  const file = onDisk(joinRaw(absolute, '.gitignore'))
+  // Git follows no link to a list of patterns.
+  const text = fs.lstatSync(file, {throwIfNoEntry: false})?.isFile() ? read(file) : ''
+  const stack = [...outer.map((each) => readmitting(each, directory)), rules(directory, text)]
   for (const name of fs.readdirSync(onDisk(absolute), 'latin1')) {
     const path = joinRaw(directory, name)
     const isDirectory = fs.lstatSync(onDisk(joinRaw(root, path))).isDirectory()

@@ -66,7 +66,7 @@ export interface Verdict extends BlockerOptions {
 /** The blockers after an attempt. An allowance is set by the first failure, and only ever spent after that. */
 export function afterAttempt(
   state: State,
-  {phase, identity}: Attempt,
+  {phase, identity, events: given}: Attempt,
   verdict: Verdict,
 ): Pick<State, 'blockers' | 'events'> {
   const {succeeded, reason, retries, retryOn, spentEvents} = verdict
@@ -90,7 +90,9 @@ export function afterAttempt(
     else if (reason !== undefined && (retries !== undefined || retryOn !== undefined))
       blockers.push({phase, reason, identity: identity.phase, retriesLeft: retries, retryOn})
   }
-  const events = [...(state.events ?? []), ...spentEvents].slice(-REMEMBERED_EVENTS)
+  // The event that a first attempt was given has been used, though no blocker asked for it.
+  const used = given.filter((event) => retryOn !== undefined && event.startsWith(`${retryOn}=`)).map(eventHash)
+  const events = [...new Set([...(state.events ?? []), ...spentEvents, ...used])].slice(-REMEMBERED_EVENTS)
   return {blockers: blockers.length > 0 ? blockers : undefined, events: events.length > 0 ? events : undefined}
 }
 

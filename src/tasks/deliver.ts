@@ -59,7 +59,12 @@ export async function deliver(
   if (name === undefined || present.length === 0) return undefined
   const required = succeeded && !options.optional
   const how = succeeded ? {...options, name} : {...options, name: `${name}/failed`, pin: undefined}
-  const selection = {paths: present.map(toRaw), note: options.note, source: options.source}
+  const selection = {
+    paths: present.map(toRaw),
+    note: options.note,
+    source: options.source,
+    signingKey: options.signingKey,
+  }
   const result = await pushPaths(store, site.directory, selection, {
     ...how,
     verify: required && options.remote ? 'full' : undefined,

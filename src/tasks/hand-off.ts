@@ -27,32 +27,38 @@ export async function pushCheckpoint(
   options: HandOffOptions & {chainOnly?: boolean},
 ): Promise<CheckpointInfo & {ref: string; pushed: boolean}> {
   const task = await openExistingTask(repository, name, await Verifier.load(options))
-  return (await carrier()).use(name, options.git, {...options, cwd: options.cwd ?? process.cwd()}, async (git) => {
-    const path = await git.receive()
-    const read = async (bundle: Repository, versions: Version[]) => ({
-      theirs: (await readTask(bundle, name, undefined)).chain,
-      carried: versions.map(({id}) => id),
-    })
-    const {theirs, carried} = path === undefined ? {theirs: [], carried: [] as string[]} : await withBundle(path, read)
-    const standing = compareChains(task.chain, theirs)
-    if (standing === 'forked') throw forked(name, git.location)
-    if (standing === 'behind') {
-      throw new SfaError(
-        'stale',
-        `${git.location} has revision ${theirs.length} of ${name}, and this is only ${task.chain.length}`,
-        {
-          hint: `Run \`sfa checkpoint fetch ${name}\` first.`,
-        },
-      )
-    }
-    const pushed =
-      standing === 'ahead' || (!options.chainOnly && artifactsHeldBy(task.ref).some((id) => !carried.includes(id)))
-    if (pushed) {
-      await bundleTask(repository, task, [], git.outgoing, options)
-      await git.send(`Checkpoint ${task.chain.length} of ${name}`)
-    }
-    return {...describeCheckpoint(task.chain.at(-1)!), ref: git.ref, pushed}
-  })
+  return (await carrier()).use(
+    name,
+    options.git,
+    {...options, cwd: options.cwd ?? process.cwd(), pushing: true},
+    async (git) => {
+      const path = await git.receive()
+      const read = async (bundle: Repository, versions: Version[]) => ({
+        theirs: (await readTask(bundle, name, undefined)).chain,
+        carried: versions.map(({id}) => id),
+      })
+      const {theirs, carried} =
+        path === undefined ? {theirs: [], carried: [] as string[]} : await withBundle(path, read)
+      const standing = compareChains(task.chain, theirs)
+      if (standing === 'forked') throw forked(name, git.location)
+      if (standing === 'behind') {
+        throw new SfaError(
+          'stale',
+          `${git.location} has revision ${theirs.length} of ${name}, and this is only ${task.chain.length}`,
+          {
+            hint: `Run \`sfa checkpoint fetch ${name}\` first.`,
+          },
+        )
+      }
+      const pushed =
+        standing === 'ahead' || (!options.chainOnly && artifactsHeldBy(task.ref).some((id) => !carried.includes(id)))
+      if (pushed) {
+        await bundleTask(repository, task, [], git.outgoing, options)
+        await git.send(`Checkpoint ${task.chain.length} of ${name}`)
+      }
+      return {...describeCheckpoint(task.chain.at(-1)!), ref: git.ref, pushed}
+    },
+  )
 }
 
 /** Returns the task's latest checkpoint in `repository`, which may be later than what was fetched. */

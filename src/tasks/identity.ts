@@ -6,8 +6,9 @@ import {SfaError} from '../format/error.js'
 import type {Control} from '../repository/control.js'
 import {sha256} from '../repository/hash.js'
 import {toRaw} from '../repository/paths.js'
-import {configPath, setting} from '../repository/places.js'
+import {configPath, signingKeyFile} from '../repository/places.js'
 import type {Repository} from '../repository/repository.js'
+import type {KeyOptions} from '../signing/keys.js'
 import {type Contents, digestOf, isUnder, selectContents} from '../source/content.js'
 import {Site, type SourceState} from '../source/site.js'
 import type {State} from './chain.js'
@@ -19,9 +20,11 @@ export const union = (...lists: Array<readonly string[] | undefined>): string[] 
 
 export const unlessEmpty = <T>(list: T[]): T[] | undefined => (list.length > 0 ? list : undefined)
 
-export function siteAt(directory: string | undefined, repositories: ReadonlyArray<Repository | undefined>): Site {
-  const key = setting('SFA_SIGNING_KEY')
-  const own = [configPath(), ...(key !== undefined && existsSync(key) ? [key] : [])]
+export function siteAt(
+  {cwd: directory, signingKey}: KeyOptions & {cwd?: string},
+  repositories: ReadonlyArray<Repository | undefined>,
+): Site {
+  const own = [configPath(), ...signingKeyFile(), ...signingKeyFile(signingKey)]
   return new Site(directory ?? process.cwd(), [...own, ...repositories.flatMap((each) => each?.privatePaths ?? [])])
 }
 

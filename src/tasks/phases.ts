@@ -46,7 +46,9 @@ export function afterRun(
 ): State {
   const state = forCommit(previous, facts.source)
   const position = state.phases.findIndex(({name}) => name === phase.name)
-  const outdated = new Set(completed && (output?.digest ?? phase.key) !== previousDigest ? [phase.name] : [])
+  const outdated = new Set(
+    completed && previousDigest !== undefined && (output?.digest ?? phase.key) !== previousDigest ? [phase.name] : [],
+  )
   // What came later from another source, or was built on outputs that have now changed, is no longer complete.
   const phases = state.phases.flatMap((other, index) => {
     if (index === position) return completed ? [{...phase, artifact: output?.id}] : []

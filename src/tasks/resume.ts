@@ -116,13 +116,13 @@ function requireReached({name, chain}: Task, expect: string | undefined): void {
 }
 
 /** Each artifact with the directory that it belongs in, oldest first. */
-function outputsOf({phases, lastArtifact, cwd}: State): Map<string, string | undefined> {
+function outputsOf({phases, lastArtifact}: State): Map<string, string | undefined> {
   const outputs = new Map(
     phases.flatMap((phase): Array<[string, string | undefined]> =>
       phase.artifact === undefined ? [] : [[phase.artifact, phase.cwd]],
     ),
   )
-  if (lastArtifact && !outputs.has(lastArtifact.id)) outputs.set(lastArtifact.id, cwd)
+  if (lastArtifact && !outputs.has(lastArtifact.id)) outputs.set(lastArtifact.id, lastArtifact.cwd)
   return outputs
 }
 
@@ -130,15 +130,15 @@ function outputsOf({phases, lastArtifact, cwd}: State): Map<string, string | und
 function whereTo(
   repository: Repository,
   state: State,
-  {cwd = process.cwd(), into = '.'}: ResumeOptions,
+  {cwd = process.cwd(), into = '.', signingKey}: ResumeOptions,
 ): {site: Site; base: string} {
   const directory = realPathOf(resolve(cwd, into))
-  const there = siteAt(directory, [repository])
+  const there = siteAt({cwd: directory, signingKey}, [repository])
   const isWorkplace = there.inGit
     ? there.cwd === '' || there.cwd === state.cwd || into === '.'
     : !state.source && (state.inputs?.paths ?? []).some((path) => existsSync(join(directory, path)))
   if (isWorkplace) return {site: there, base: there.root}
-  return {site: there.inGit ? there : siteAt(cwd, [repository]), base: directory}
+  return {site: there.inGit ? there : siteAt({cwd, signingKey}, [repository]), base: directory}
 }
 
 function asChanges(parts: readonly Part[], deletions: readonly RawPath[]): Map<RawPath, Content> {
@@ -152,7 +152,7 @@ function asChanges(parts: readonly Part[], deletions: readonly RawPath[]): Map<R
 function removeTracked(root: RawPath, path: RawPath): void {
   const absolute = joinRaw(root, path)
   if (ifPresent(() => realPath(dirname(absolute))) !== dirname(absolute)) return
-  if (lstatSync(onDisk(absolute), {throwIfNoEntry: false})?.isDirectory() !== false) return
+  if (ifPresent(() => lstatSync(onDisk(absolute)))?.isDirectory() !== false) return
   unlinkSync(onDisk(absolute))
   for (
     let directory = dirname(absolute);

@@ -48,7 +48,7 @@ function fail(report: RunReport, error: unknown, required: boolean): void {
 async function prepare(store: Repository, command: readonly string[], options: RunOptions): Promise<Prepared> {
   const {task, phase} = options
   const home = options.remote?.during(options.signal) ?? store
-  const site = siteAt(options.cwd, [store, home])
+  const site = siteAt(options, [store, home])
   const declaration = declare(command, site, options)
   const admitted =
     task === undefined

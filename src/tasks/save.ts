@@ -61,7 +61,7 @@ export async function saveCheckpoint(
   const home = options.remote?.during(options.signal) ?? store
   const done = [...new Set(options.done)].map(requirePhaseName)
   checkBlockerOptions(options)
-  const site = siteAt(options.cwd, [store, home])
+  const site = siteAt(options, [store, home])
   const inputs = locateInputs(site, options.input)
   const verifier = await Verifier.load(options)
   const task = await openTask(home, name, verifier)
@@ -92,7 +92,7 @@ export async function saveCheckpoint(
       acceptance: options.acceptance ? [...options.acceptance] : before.acceptance,
       next: options.next ?? before.next,
       phases: [...kept, ...completed.filter((phase) => !kept.some((other) => other.name === phase.name))],
-      lastArtifact: artifact ?? carried.lastArtifact,
+      lastArtifact: artifact ? {...artifact, cwd: facts.cwd} : carried.lastArtifact,
       worktree: saved?.worktree ?? carried.worktree,
       blockers: afterSave(before, identityOf(facts.source, facts.inputs?.digest), options),
     },
