@@ -1,7 +1,8 @@
-import {renameSync, rmSync} from 'node:fs'
+import {chmodSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync} from 'node:fs'
 import {setTimeout} from 'node:timers/promises'
 import {closeTask, gc, list, logCheckpoints, pull, remove, retry, setRetention, show} from 'sfa'
 import * as assert from 'uvu/assert'
+import {noise} from '../support/disk.js'
 import {suite} from '../support/suite.js'
 import {fails} from '../support/workspace.js'
 import {assertOutcome, BUILD, job, TASK} from './job.js'
@@ -109,15 +110,22 @@ test('a lost remote leaves the status of a failed command, its files and the own
   assert.equal([owner, completedPhases], ['ci', ['setup']])
 })
 
-test('an output that does not read back from the remote with its checksum is not published', async (t) => {
+test('a required output is read back whole, so bytes that rotted on the remote are sent again', async (t) => {
   const {j, remote} = await withRemote(t)
-  await j.phase('build', 'head -c 200000 /dev/urandom > data', {output: ['data'], remote})
-  const damage = 'dd if=/dev/zero of={} bs=1 seek=1000 count=64 conv=notrunc status=none'
-  const script = `find ../remote -type f -size +100k -exec chmod u+w {} \\; -exec ${damage} \\;`
-  const report = await j.phase('again', script, {output: ['data'], remote})
-  assertOutcome(report, 'failed 125 corrupt')
-  assert.equal((await j.head(remote)).completedPhases, ['setup', 'build'])
-  assert.is((await show(j.store, report.artifact)).state, 'unpublished')
+  const data = noise(200_000)
+  j.write({data})
+  await j.phase('build', 'true', {output: ['data'], remote})
+  const pack = readdirSync(j.path('remote'), {recursive: true})
+    .map((name) => j.path('remote', name))
+    .find((path) => statSync(path).size > data.length)
+  chmodSync(pack, 0o644)
+  writeFileSync(pack, readFileSync(pack).fill(0, 1000, 1064))
+  await fails('corrupt', pull(await j.remote(), 'site/build', j.path('damaged')))
+
+  const report = await j.phase('again', 'true', {output: ['data'], remote})
+  assertOutcome(report, 'ran 0')
+  await pull(await j.remote(), report.artifact, j.path('pulled'))
+  assert.ok(readFileSync(j.path('pulled/data')).equals(data))
 })
 
 test.run()
