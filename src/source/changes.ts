@@ -56,6 +56,7 @@ export async function findChanges(root: string, skip: (path: RawPath) => boolean
       if (content) changes.set(path, content)
     } else if (committed && !(stats?.isDirectory() && GIT_TYPES[committed.mode] === 'commit')) {
       // An empty directory is how a submodule looks until it is initialised.
+      if (survey.mayBeSparse) return unknown
       changes.set(path, {type: 'deleted', id: ''})
     }
   }

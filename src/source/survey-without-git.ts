@@ -69,16 +69,21 @@ export async function surveyWithoutGit(root: string): Promise<Survey> {
     .join('\n')
   const filters = /\s(filter=|ident\b|working-tree-encoding=)/.test(attributes)
   const lineEnds = /\s(text|eol|crlf)\b/.test(attributes) || /^\s*autocrlf\s*=\s*(true|input)/im.test(config)
-  return {...survey, mayConvert: (hasCarriageReturn) => filters || (lineEnds && hasCarriageReturn)}
-}
-
-/** Later index versions can mark files as absent on purpose, and a split index keeps its entries elsewhere. */
-function requireReadable(own: string, config: string): void {
+  // Only from version 3 can an index mark a file as absent on purpose.
   const version =
     ifPresent(() => withFile(join(own, 'index'), 'r', (fd) => readFully(fd, new Uint8Array(8), 0)[7])) ?? 2
+  return {
+    ...survey,
+    mayBeSparse: version > 2,
+    mayConvert: (hasCarriageReturn) => filters || (lineEnds && hasCarriageReturn),
+  }
+}
+
+/** A split index keeps its entries where isomorphic-git does not look. */
+function requireReadable(own: string, config: string): void {
   const isSplit = fs.readdirSync(own).some((name) => name.startsWith('sharedindex.'))
   const unusual = /^\s*((objectformat|refstorage)\s*=\s*(?!\s|sha1|files)|symlinks\s*=\s*false)/im.test(config)
-  if (version !== 2 || isSplit || unusual) throw new Error('unsupported repository')
+  if (isSplit || unusual) throw new Error('unsupported repository')
 }
 
 function globalExcludes(root: string, config: string): string {

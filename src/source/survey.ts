@@ -15,6 +15,8 @@ export interface Survey {
   tracked: () => Iterable<RawPath>
   /** Whether the executable bit means anything on this checkout. */
   fileMode: boolean
+  /** Whether a committed file may be absent on purpose, as in a sparse checkout, without the reader knowing which. */
+  mayBeSparse?: boolean
   /** Whether Git might convert this content before comparing it, so that its raw hash proves nothing. */
   mayConvert?: (hasCarriageReturn: boolean) => boolean
 }

@@ -63,6 +63,11 @@ export async function admitPhase(
   }
   const spentEvents = admit(state, attempt)
 
+  if (state.worktree && facts.source?.digest && state.worktree.digest !== facts.source.digest) {
+    options.onWarning?.(
+      `The checkout has changed since its edits were saved. Run \`sfa checkpoint save ${task.name} --worktree\` again.`,
+    )
+  }
   const waiting = await undelivered(store, task.name)
   const blocking = options.optional && waiting.find(({required}) => required)
   if (blocking) {

@@ -1,7 +1,9 @@
+import {relative} from 'node:path'
 import {isDeepStrictEqual} from 'node:util'
 import {SfaError} from '../format/error.js'
 import type {Control} from '../repository/control.js'
-import {toRaw, toText} from '../repository/paths.js'
+import {ifPresent} from '../repository/disk.js'
+import {joinRaw, realPath, toRaw, toText} from '../repository/paths.js'
 import {type Contents, digestOf, selectContents} from '../source/content.js'
 import {readInputs} from '../source/inputs.js'
 import type {Site} from '../source/site.js'
@@ -37,6 +39,12 @@ export async function requireSameGround(
     ...(await site.inputs(paths, restoring.ignored, control)),
     ...(needsEdits ? restoring.saved : []),
   ])
+  for (const path of needsEdits ? paths.map(toRaw) : []) {
+    // An input that is a link counts by what it points to, and that may be among the edits.
+    const target = ifPresent(() => realPath(joinRaw(toRaw(site.root), path)))
+    const edited = target && restoring.saved.get(relative(toRaw(site.root), target))
+    if (edited) contents.set(path, edited)
+  }
   const present = selectContents(contents, (path) => contents.get(path)!.type !== 'deleted')
   if (inputsDigest(present, paths, state.outputs ?? []) === digest) return needsEdits
   throw stale('inputs', `The inputs (${paths.join(', ')}) differ from the checkpoint's`)
@@ -76,10 +84,9 @@ async function compareSource(
     if (recorded.digest === null || digestOf(new Map([...lessOutputs, ...outputs])) === recorded.digest) return false
     throw stale('source', 'The checkpoint was made with uncommitted edits that were not saved with --worktree')
   }
-  if ((state.worktree.digest ?? null) !== recorded.digest) {
-    control.onWarning?.(
-      'The checkout had changed again since these edits were saved, and those later changes are not here.',
-    )
-  }
-  return true
+  if ((state.worktree.digest ?? null) === recorded.digest) return true
+  throw new SfaError('stale', 'The checkpoint was made with later edits than --worktree last saved', {
+    details: {reason: 'source', edits: state.worktree.edits ?? null},
+    hint: 'Nothing was written. `sfa pull TASK/worktree . --overwrite` restores the edits that were saved.',
+  })
 }
