@@ -8,8 +8,9 @@ export class ByteWriter {
   #bytes: Uint8Array
   #length = 0
 
-  constructor(capacity = 64) {
-    this.#bytes = new Uint8Array(capacity)
+  /** Takes the first capacity, or a buffer to start in. */
+  constructor(room: number | Uint8Array = 64) {
+    this.#bytes = typeof room === 'number' ? new Uint8Array(room) : room
   }
 
   /** Four ASCII letters and the version, which is 1 for every encoding so far. */

@@ -2,7 +2,7 @@ import {decodeDocument, type Document, type DocumentKind, encodeDocument, MAX_DO
 import {throwIfAborted} from '../repository/control.js'
 import {sha256} from '../repository/hash.js'
 import {mapAhead} from '../repository/pipeline.js'
-import type {Span} from '../repository/ranges.js'
+import type {RangeRequest} from '../repository/ranges.js'
 import type {Traffic} from '../repository/repository.js'
 import type {Backend, ListedFile} from './backend.js'
 
@@ -61,7 +61,7 @@ export class Access {
     return this.#backend.swap(key, tag, bytes, this.#live())
   }
 
-  async readRange(key: string, range: Span): Promise<Uint8Array | undefined> {
+  async readRange(key: string, range: RangeRequest): Promise<Uint8Array | undefined> {
     const bytes = await this.#backend.readRange(key, range, this.#live())
     this.traffic.downloadedBytes += bytes?.length ?? 0
     return bytes

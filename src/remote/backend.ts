@@ -1,4 +1,4 @@
-import type {Span} from '../repository/ranges.js'
+import type {RangeRequest} from '../repository/ranges.js'
 
 export interface StoredFile {
   bytes: Uint8Array
@@ -22,7 +22,7 @@ export interface Backend {
   /** Refuses a file larger than `limit`. */
   read(key: string, limit: number, signal?: AbortSignal): Promise<StoredFile | undefined>
   /** Returns less than was asked for if the file ends first. */
-  readRange(key: string, range: Span, signal?: AbortSignal): Promise<Uint8Array | undefined>
+  readRange(key: string, range: RangeRequest, signal?: AbortSignal): Promise<Uint8Array | undefined>
   write(key: string, bytes: Uint8Array, signal?: AbortSignal): Promise<void>
   /** Writes only if the file has the tag `expected`, or with undefined, if it does not exist. */
   swap(key: string, expected: string | undefined, bytes: Uint8Array, signal?: AbortSignal): Promise<boolean>

@@ -6,7 +6,7 @@ import {throwIfAborted} from '../repository/control.js'
 import {hasErrno, ifPresent, makeDurableDirectories, syncDirectory} from '../repository/disk.js'
 import {randomHex, sha256} from '../repository/hash.js'
 import {FileLock} from '../repository/lock.js'
-import type {Span} from '../repository/ranges.js'
+import type {RangeRequest} from '../repository/ranges.js'
 import type {Backend, ListedFile, StoredFile} from './backend.js'
 import {tooLarge} from '../repository/transport.js'
 
@@ -32,12 +32,13 @@ export class DirectoryBackend implements Backend {
     return bytes && {bytes, tag: sha256(bytes)}
   }
 
-  async readRange(key: string, {offset, length}: Span): Promise<Uint8Array | undefined> {
+  async readRange(key: string, {offset, length, into}: RangeRequest): Promise<Uint8Array | undefined> {
     const path = join(this.location, key)
     try {
       const handle = await open(path, 'r')
       try {
-        const buffer = Buffer.allocUnsafe(Math.max(0, Math.min(length, (await handle.stat()).size - offset)))
+        const present = Math.max(0, Math.min(length, (await handle.stat()).size - offset))
+        const buffer = into && into.length >= present ? into.subarray(0, present) : Buffer.allocUnsafe(present)
         let filled = 0
         for (let count = -1; count !== 0 && filled < buffer.length; filled += count) {
           count = (await handle.read(buffer, filled, buffer.length - filled, offset + filled)).bytesRead

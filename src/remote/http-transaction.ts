@@ -1,7 +1,7 @@
 import type {ObjectId} from '../format/id.js'
 import type {PackEntry} from '../format/pack.js'
 import {throwIfAborted} from '../repository/control.js'
-import {Packer, packInMemory} from '../repository/packer.js'
+import {memoryPacker, type Packer} from '../repository/packer.js'
 import {batches, Pipeline} from '../repository/pipeline.js'
 import type {Lane, Objects, RefChange, Transaction, WriteOptions} from '../repository/repository.js'
 import {Connection} from './connection.js'
@@ -31,9 +31,12 @@ export class HttpTransaction implements Transaction {
     this.#connection = connection
     this.#write = write
     this.#worthKeeping = subject !== undefined
-    const upload = (pack: Uint8Array): Promise<void> =>
-      this.#uploading.add(connection.post(`writes/pack/${encodeURIComponent(write)}`, pack))
-    this.#packer = new Packer(() => Promise.resolve(packInMemory(upload)), sealer, UPLOAD_BYTES)
+    const route = `writes/pack/${encodeURIComponent(write)}`
+    this.#packer = memoryPacker(
+      UPLOAD_BYTES,
+      (pack, _, release) => this.#uploading.add(connection.post(route, pack), release),
+      sealer,
+    )
   }
 
   async missing(wanted: readonly ObjectId[]): Promise<Set<ObjectId>> {

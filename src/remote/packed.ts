@@ -4,11 +4,12 @@ import {decodePackTable, PACK_FOOTER_BYTES, PACK_HEADER, type PackFrame} from '.
 import {sha256} from '../repository/hash.js'
 import {describeLocation, type FrameRequest, frameRequests, type Location, locationOf} from '../repository/locations.js'
 import {mapAhead} from '../repository/pipeline.js'
-import {coalesce, type Span} from '../repository/ranges.js'
+import {coalesce, RANGE_BYTES, type RangeRequest} from '../repository/ranges.js'
 import type {Objects, Parcel, Stored} from '../repository/repository.js'
+import {Slots} from '../repository/slots.js'
 
 /** How many ranges are downloaded ahead of the one in use. */
-const RANGES_AHEAD = 3
+const RANGES_AHEAD = 4
 /** Structure is read in several rounds, and its frames are this small. They are kept, up to a total. */
 const CACHED_FRAME_BYTES = 160 * 1024
 const CACHE_BYTES = 16 * 1024 * 1024
@@ -16,7 +17,7 @@ const CACHE_BYTES = 16 * 1024 * 1024
 const MAX_TABLE_BYTES = 16 * 1024 * 1024
 
 /** Returns undefined if the pack is gone. */
-export type ReadPack = (pack: string, range: Span) => Promise<Uint8Array | undefined>
+export type ReadPack = (pack: string, range: RangeRequest) => Promise<Uint8Array | undefined>
 
 export interface KnownPack {
   name: string
@@ -52,6 +53,7 @@ export class PackedObjects implements Objects {
   readonly #read: ReadPack
   readonly #locations = new Map<ObjectId, Location>()
   readonly #cache = new Map<string, Uint8Array>()
+  readonly #slots = new Slots(RANGE_BYTES, ArrayBuffer)
   #cachedBytes = 0
 
   constructor(read: ReadPack) {
@@ -88,17 +90,17 @@ export class PackedObjects implements Objects {
       else if (!byPack.get(request.pack)?.push(request)) byPack.set(request.pack, [request])
     }
     const ranges = [...byPack.values()].flatMap((requests) => coalesce(requests.sort((a, b) => a.offset - b.offset)))
-    const download = async ({offset, length, parts}: (typeof ranges)[number]) => ({
-      offset,
-      parts,
-      bytes: await this.#read(parts[0]!.pack, {offset, length}),
-    })
-    for await (const {offset, parts, bytes} of mapAhead(ranges, RANGES_AHEAD, download)) {
+    const download = async ({offset, length, parts}: (typeof ranges)[number]) => {
+      const into = this.#slots.take()
+      return {offset, parts, into, bytes: await this.#read(parts[0]!.pack, {offset, length, into})}
+    }
+    for await (const {offset, parts, into, bytes} of mapAhead(ranges, RANGES_AHEAD, download)) {
       for (const part of bytes ? parts : []) {
         const frame = bytes!.subarray(part.offset - offset, part.offset - offset + part.length)
         this.#remember(part, frame)
         yield {frame, entries: part.entries, whole: part.whole}
       }
+      this.#slots.release(into)
     }
   }
 

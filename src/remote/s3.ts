@@ -9,7 +9,7 @@ import {
 import {hasCode, SfaError} from '../format/error.js'
 import {throwIfAborted} from '../repository/control.js'
 import {mapAhead, toArray} from '../repository/pipeline.js'
-import type {Span} from '../repository/ranges.js'
+import type {RangeRequest} from '../repository/ranges.js'
 import type {Backend, ListedFile, StoredFile} from './backend.js'
 import {networkError, readBody, Transport} from '../repository/transport.js'
 
@@ -77,8 +77,12 @@ export class S3Backend implements Backend {
     return this.#get(key, undefined, limit, signal)
   }
 
-  async readRange(key: string, {offset, length}: Span, signal?: AbortSignal): Promise<Uint8Array | undefined> {
-    return (await this.#get(key, `bytes=${offset}-${offset + length - 1}`, length, signal))?.bytes
+  async readRange(
+    key: string,
+    {offset, length, into}: RangeRequest,
+    signal?: AbortSignal,
+  ): Promise<Uint8Array | undefined> {
+    return (await this.#get(key, `bytes=${offset}-${offset + length - 1}`, length, signal, into))?.bytes
   }
 
   async write(key: string, bytes: Uint8Array, abortSignal?: AbortSignal): Promise<void> {
@@ -139,11 +143,12 @@ export class S3Backend implements Backend {
     Range: string | undefined,
     limit: number,
     abortSignal?: AbortSignal,
+    into?: Uint8Array,
   ): Promise<StoredFile | undefined> {
     return this.#call(abortSignal, async () => {
       try {
         const reply = await this.#client.send(new GetObjectCommand({...this.#object(key), Range}), {abortSignal})
-        const bytes = await readBody(reply.Body as Readable, this.location, limit, reply.ContentLength)
+        const bytes = await readBody(reply.Body as Readable, this.location, limit, reply.ContentLength, into)
         return {bytes, tag: reply.ETag ?? ''}
       } catch (error) {
         if (statusOf(error) === 416) return {bytes: new Uint8Array(), tag: ''}

@@ -1,10 +1,10 @@
 import {isDeepStrictEqual} from 'node:util'
 import {hasCode} from '../format/error.js'
 import type {ObjectId} from '../format/id.js'
-import type {PackEntry} from '../format/pack.js'
+import type {PackEntry, PackFrame} from '../format/pack.js'
 import type {Reference} from '../format/references.js'
 import {Meter, throwIfAborted} from '../repository/control.js'
-import {Packer, packInMemory} from '../repository/packer.js'
+import {memoryPacker, type Packer} from '../repository/packer.js'
 import {mapAhead, Pipeline, toArray} from '../repository/pipeline.js'
 import {Reach} from '../repository/reach.js'
 import type {Lane, Objects, RefChange, Transaction, WriteOptions} from '../repository/repository.js'
@@ -66,15 +66,14 @@ export class RemoteTransaction implements Transaction {
     this.#bases = bases
     this.#options = options
     this.#intent = new Intent(access, options.subject, [...objects.packs.keys()])
-    const startPack = async () => {
+    const upload = async (bytes: Uint8Array, frames: PackFrame[], release: () => void): Promise<void> => {
       await this.#intent.declare()
-      return packInMemory((bytes, frames) =>
-        this.#uploading.add(uploadPack(access, this.#intent.nextName(), bytes, frames), (table) =>
-          objects.add(table, true),
-        ),
-      )
+      await this.#uploading.add(uploadPack(access, this.#intent.nextName(), bytes, frames), (table) => {
+        objects.add(table, true)
+        release()
+      })
     }
-    this.#packer = new Packer(startPack, options.sealer, UPLOAD_BYTES)
+    this.#packer = memoryPacker(UPLOAD_BYTES, upload, options.sealer)
   }
 
   /** A chunk list is always sent: proving that the remote's equals it would take a download of the same size. */

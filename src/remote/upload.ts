@@ -17,9 +17,10 @@ export function notReturned(location: string): SfaError {
 export async function uploadPack(access: Access, name: string, bytes: Uint8Array, frames: PackFrame[]): Promise<Table> {
   const key = packKey(name)
   await access.writeBytes(key, bytes)
+  const into = Buffer.allocUnsafe(Math.min(RANGE_BYTES, bytes.length))
   for (let offset = 0; offset < bytes.length; offset += RANGE_BYTES) {
     const sent = bytes.subarray(offset, offset + RANGE_BYTES)
-    const stored = await access.readRange(key, {offset, length: sent.length})
+    const stored = await access.readRange(key, {offset, length: sent.length, into})
     if (stored && Buffer.compare(stored, sent) === 0) continue
     await access.tidy([key])
     throw notReturned(access.location)

@@ -114,14 +114,26 @@ export class Packer implements EntrySink {
   }
 }
 
-/** An output for packs that are handed on whole. `take` gets each, and may keep its bytes. */
-export function packInMemory(
-  take: (pack: Uint8Array, frames: PackFrame[]) => Promise<void>,
-  capacity?: number,
-): PackOutput {
-  const writer = new ByteWriter(capacity)
-  return {
-    write: (bytes) => Promise.resolve(void writer.bytes(bytes)),
-    finish: (frames) => take(writer.finish(), frames),
+/** Beyond the size at which it is ended, a pack holds one more frame and its table. */
+const PACK_SLACK_BYTES = 2 * MAX_FRAME_CONTENT
+
+/**
+ * A packer for packs that are handed on whole. `take` gets each, and calls `release` when it is done with the bytes, so
+ * that the next pack can use their memory.
+ */
+export function memoryPacker(
+  packBytes: number,
+  take: (pack: Uint8Array, frames: PackFrame[], release: () => void) => Promise<void>,
+  sealer?: Sealer,
+): Packer {
+  const slots = new Slots(packBytes + PACK_SLACK_BYTES, ArrayBuffer)
+  const startPack = (): Promise<PackOutput> => {
+    const slot = slots.take()
+    const writer = new ByteWriter(slot)
+    return Promise.resolve({
+      write: (bytes) => Promise.resolve(void writer.bytes(bytes)),
+      finish: (frames) => take(writer.finish(), frames, () => slots.release(slot)),
+    })
   }
+  return new Packer(startPack, sealer, packBytes)
 }

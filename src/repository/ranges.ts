@@ -1,11 +1,16 @@
 /** Long enough to hide a request's latency, short enough to repeat cheaply and to have several in memory. */
-export const RANGE_BYTES = 8 * 1024 * 1024
+export const RANGE_BYTES = 4 * 1024 * 1024
 /** Reading through a gap of up to this is cheaper than another request. */
 const GAP_BYTES = 128 * 1024
 
 export interface Span {
   offset: number
   length: number
+}
+
+export interface RangeRequest extends Span {
+  /** A buffer that the reader may fill, if it is large enough, instead of making one. */
+  into?: Uint8Array
 }
 
 /** Joins parts of one file, sorted by offset, into ranges that are worth a request each. */

@@ -1,14 +1,18 @@
-/** Reusable buffers that threads can share. Fresh ones would cost page faults, and linger until a collection. */
+type Memory = new (size: number) => ArrayBufferLike
+
+/** Reusable buffers, by default such that threads can share them. Fresh ones would cost page faults, and linger until a collection. */
 export class Slots {
   readonly size: number
+  readonly #memory: Memory
   readonly #free: ArrayBufferLike[] = []
 
-  constructor(size: number) {
+  constructor(size: number, memory: Memory = SharedArrayBuffer) {
+    this.#memory = memory
     this.size = size
   }
 
   take(): Uint8Array {
-    return new Uint8Array(this.#free.pop() ?? new SharedArrayBuffer(this.size))
+    return new Uint8Array(this.#free.pop() ?? new this.#memory(this.size))
   }
 
   /** Takes back the slot that `view` is a part of. */

@@ -119,10 +119,16 @@ export function networkError(origin: string, cause: unknown): SfaError {
 }
 
 /** Reads a body of at most `limit` bytes. `length` is what its headers announced, if anything. */
-export async function readBody(body: Readable, origin: string, limit: number, length?: number): Promise<Uint8Array> {
+export async function readBody(
+  body: Readable,
+  origin: string,
+  limit: number,
+  length?: number,
+  into?: Uint8Array,
+): Promise<Uint8Array> {
   try {
     if ((length ?? 0) > limit) throw tooLarge(`A reply from ${origin}`)
-    const writer = new ByteWriter(length)
+    const writer = new ByteWriter(into ?? length)
     let size = 0
     for await (const piece of body as AsyncIterable<Uint8Array>) {
       if ((size += piece.length) > limit) throw tooLarge(`A reply from ${origin}`)

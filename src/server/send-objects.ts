@@ -2,7 +2,7 @@ import {ByteWriter} from '../format/bytes.js'
 import {encodeJson} from '../format/json.js'
 import {readObjectsSchema, RECORD} from '../remote/wire.js'
 import {Meter} from '../repository/control.js'
-import {Packer, packInMemory} from '../repository/packer.js'
+import {memoryPacker} from '../repository/packer.js'
 import {transferParcel} from '../repository/transfer.js'
 import {type Context, withObjects} from './calls.js'
 import {type Exchange, HEARTBEAT_MS} from './exchange.js'
@@ -19,11 +19,7 @@ export async function sendObjects(exchange: Exchange, context: Context): Promise
   const heartbeat = setInterval(() => void send(RECORD.alive).catch(() => undefined), HEARTBEAT_MS)
   try {
     await withObjects(scope, context, async (objects) => {
-      const packer = new Packer(
-        () => Promise.resolve(packInMemory((pack) => send(RECORD.pack, pack))),
-        undefined,
-        PACK_BYTES,
-      )
+      const packer = memoryPacker(PACK_BYTES, (pack, _, release) => send(RECORD.pack, pack).then(release))
       const meter = new Meter(context.control, 'sending', 'bytes')
       for await (const parcel of objects.parcels(ids)) {
         await transferParcel(parcel, () => 'content', packer, true)

@@ -12,7 +12,7 @@ import {DirectoryBackend} from '#src/remote/directory.js'
 import {MAPS, packKey} from '#src/remote/keys.js'
 import {describePack} from '#src/remote/packed.js'
 import {RemoteRefs} from '#src/remote/refs.js'
-import {Packer, packInMemory} from '#src/repository/packer.js'
+import {memoryPacker} from '#src/repository/packer.js'
 import {sha256} from './disk.js'
 
 export function chunkList(id, chunks) {
@@ -56,11 +56,9 @@ export async function forge(build) {
   add(encodeRecord(record))
 
   const forged = {changes: createVersion(nextVersion({highest: 0}, record))}
-  const packer = new Packer(async () =>
-    packInMemory(async (bytes, table) => {
-      Object.assign(forged, {bytes, pack: describePack('f'.repeat(32), bytes.length, table).pack})
-    }),
-  )
+  const packer = memoryPacker(32 * 1024 * 1024, async (bytes, table) => {
+    Object.assign(forged, {bytes, pack: describePack('f'.repeat(32), bytes.length, table).pack})
+  })
   for (const frame of frames) await packer.addFrame(...frame)
   await packer.flush()
   return forged
