@@ -77,10 +77,10 @@ export class RemoteTransaction implements Transaction {
   }
 
   /** A chunk list is always sent: proving that the remote's equals it would take a download of the same size. */
-  missing(ids: readonly ObjectId[]): Promise<Set<ObjectId>> {
-    return Promise.resolve(
-      new Set(ids.filter((id) => !this.#added.has(id) && this.objects.locate(id)?.type !== 'bytes')),
-    )
+  async missing(ids: readonly ObjectId[]): Promise<Set<ObjectId>> {
+    // The caller is about to rely on the packs that are there.
+    if (this.objects.packs.size > 0) await this.#intent.declare()
+    return new Set(ids.filter((id) => !this.#added.has(id) && this.objects.locate(id)?.type !== 'bytes'))
   }
 
   async add(id: ObjectId, bytes: Uint8Array, lane: Lane): Promise<void> {

@@ -26,7 +26,7 @@ test('a stray new file does not keep a phase from being reused on a clean checko
 
 test('in a directory that Git ignores, only inputs make a phase reusable', async (t) => {
   const j = await job(t)
-  j.write({'ignored/data': 'a'})
+  j.write({'ignored/data': 'a', '.git/info/exclude': 'starts\n'})
   const read = (options) => j.phase('read', 'true', {cwd: j.file('ignored'), ...options})
   await read()
   assertOutcome(await read(), 'ran 0')
