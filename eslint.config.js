@@ -4,7 +4,14 @@ import {builtinModules} from 'node:module'
 import typescript from 'typescript-eslint'
 
 /** A directory imports only from itself and from the layers after its own. */
-const LAYERS = [['cli', 'server'], ['tasks'], ['artifacts'], ['store', 'remote', 'files', 'source', 'signing'], ['repository'], ['format']]
+const LAYERS = [
+  ['cli', 'server'],
+  ['tasks'],
+  ['artifacts'],
+  ['store', 'remote', 'files', 'source', 'signing'],
+  ['repository'],
+  ['format'],
+]
 
 const importDirection = LAYERS.flatMap((layer, depth) =>
   layer.map((directory) => {
