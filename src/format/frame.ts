@@ -41,10 +41,13 @@ export function openFrame(crc32: Crc32, decompress: Decompress, frame: Uint8Arra
   }
   if (size > MAX_FRAME_CONTENT || declaredSize(payload) !== size) throw reader.invalid('it has an absurd size')
   try {
-    return decompress(payload, size)
+    // Node's own decoder takes a truncated payload for a shorter one.
+    const content = decompress(payload, size)
+    if (content.length === size) return content
   } catch {
-    throw reader.invalid('it does not decompress')
+    // Decoders disagree on their errors, and all mean the same here.
   }
+  throw reader.invalid('it does not decompress')
 }
 
 /** Frame_Content_Size of RFC 8878, section 3.1.1.1. Decoders allocate by it, so it is checked first. */
