@@ -34,7 +34,8 @@ export interface CopyResult extends Added, Partial<Publication> {
   downloadedBytes?: number
 }
 
-export function publicationOf({kind, traffic}: Repository, {verify}: {verify?: 'full'}): Partial<Publication> {
+export function publicationOf(repository: Repository, {verify}: {verify?: 'full'}): Partial<Publication> {
+  const {kind, traffic} = repository
   return kind === 'remote'
     ? {state: 'published', verified: verify ?? 'uploaded', uploadedBytes: traffic.uploadedBytes}
     : {}

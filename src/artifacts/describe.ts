@@ -72,6 +72,7 @@ export async function describe(repository: Repository, version: Version): Promis
   }
 }
 
-export function downloaded({kind, traffic}: Repository): {downloadedBytes?: number} {
+export function downloaded(repository: Repository): {downloadedBytes?: number} {
+  const {kind, traffic} = repository
   return kind === 'remote' ? {downloadedBytes: traffic.downloadedBytes} : {}
 }

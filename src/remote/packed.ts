@@ -91,7 +91,7 @@ export class PackedObjects implements Objects {
     }
     const ranges = [...byPack.values()].flatMap((requests) => coalesce(requests.sort((a, b) => a.offset - b.offset)))
     const download = async ({offset, length, parts}: (typeof ranges)[number]) => {
-      const into = this.#slots.take()
+      const into = length > CACHED_FRAME_BYTES ? this.#slots.take() : new Uint8Array(length)
       return {offset, parts, into, bytes: await this.#read(parts[0]!.pack, {offset, length, into})}
     }
     for await (const {offset, parts, into, bytes} of mapAhead(ranges, RANGES_AHEAD, download)) {

@@ -127,8 +127,10 @@ export function memoryPacker(
   sealer?: Sealer,
 ): Packer {
   const slots = new Slots(packBytes + PACK_SLACK_BYTES, ArrayBuffer)
+  let started = 0
   const startPack = (): Promise<PackOutput> => {
-    const slot = slots.take()
+    // Most writes are one small pack, which is not worth a full-sized buffer.
+    const slot = started++ > 0 ? slots.take() : new Uint8Array(64)
     const writer = new ByteWriter(slot)
     return Promise.resolve({
       write: (bytes) => Promise.resolve(void writer.bytes(bytes)),

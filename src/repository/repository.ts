@@ -41,10 +41,10 @@ export interface Repository {
   usage(): Promise<Usage>
 }
 
-/** @internal What deciding on ref changes needs of a repository. */
-export type RefReader = Pick<Repository, 'readRef' | 'readAlias'>
-/** @internal What reading artifacts needs of one. */
-export type Reader = RefReader & Pick<Repository, 'location' | 'findRefs' | 'objects'>
+/** What deciding on ref changes needs of a repository. `keyof` keeps it valid where the members are not published. */
+export type RefReader = Pick<Repository, keyof Repository & ('readRef' | 'readAlias')>
+/** What reading artifacts needs of one. */
+export type Reader = RefReader & Pick<Repository, keyof Repository & ('location' | 'findRefs' | 'objects')>
 
 export interface Traffic {
   uploadedBytes: number
