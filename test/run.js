@@ -13,7 +13,7 @@ const {values, positionals} = parseArgs({
   options: {slow: {type: 'boolean', default: false}, 'no-skips': {type: 'boolean', default: false}},
   allowPositionals: true,
 })
-const FILE_TIMEOUT_MS = (values.slow ? 30 : 10) * 60_000
+const FILE_TIMEOUT_MS = (values.slow ? 30 : 20) * 60_000
 
 const files = readdirSync(import.meta.dirname, {recursive: true})
   .filter((path) => path.endsWith(values.slow ? '.slow.js' : '.test.js'))

@@ -17,7 +17,7 @@ function closing(t, opened) {
 }
 
 async function openBackend(t) {
-  return closing(t, await S3Backend.open(seaweed.bucket, seaweed.freshUrl().split('/').at(-1), 20_000))
+  return closing(t, await S3Backend.open(seaweed.bucket, seaweed.freshUrl().split('/').at(-1), 120_000))
 }
 
 backendContract('S3', openBackend, {skip})

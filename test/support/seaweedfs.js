@@ -20,6 +20,8 @@ export function awsEnvironment(endpoint) {
     ...KEYS,
     AWS_ENDPOINT_URL: endpoint,
     AWS_REGION: 'us-east-1',
+    // SeaweedFS now and then takes some twenty seconds to answer.
+    SFA_IDLE_TIMEOUT: '120s',
     AWS_EC2_METADATA_DISABLED: 'true',
     AWS_CONFIG_FILE: '/dev/null',
     AWS_SHARED_CREDENTIALS_FILE: '/dev/null',
