@@ -120,6 +120,8 @@ export interface Traffic {
 export interface CollectOptions extends Control {
   /** Leave no dead byte. */
   compact?: boolean
+  /** Regroups harder, also on a directory or S3 remote. */
+  aggressive?: boolean
   /** Repack beyond what is usually worthwhile, until the packs fit in this. */
   maxBytes?: number
   /** Makes it a dry run, which estimates the result as if the refs with these keys were deleted. */

@@ -34,6 +34,8 @@ export interface GcOptions extends Control {
   maxSize?: number
   /** Leave no dead byte on disk, whatever the cost in copying. */
   compact?: boolean
+  /** Regroups harder, also on a directory or S3 remote. */
+  aggressive?: boolean
   /** Work out the result, and change nothing. */
   dryRun?: boolean
 }
@@ -58,7 +60,8 @@ export async function gc(repository: Repository, options: GcOptions = {}): Promi
   const {verdicts, results, lapsed, held, now} = await judgeAll(repository, options)
   const counted = results.length > 0 && {removedResults: results.length}
   const removals = verdicts.filter((verdict) => !verdict.keep).reverse()
-  const collecting = {...controlOf(options), compact: options.compact, maxBytes: options.maxSize}
+  const {compact, aggressive, maxSize: maxBytes} = options
+  const collecting = {...controlOf(options), compact, aggressive, maxBytes}
 
   if (options.dryRun) {
     const dryRunWithout = new Set([...removals.map(keyOf), ...[...results, ...lapsed].map(({key}) => key)])
@@ -72,7 +75,7 @@ export async function gc(repository: Repository, options: GcOptions = {}): Promi
   const makingRoom = <T>(remove: () => Promise<T>): Promise<T> =>
     remove().catch(async (error: unknown) => {
       if (!hasCode(toSfaError(error), 'no-space')) throw error
-      freedBytes += await repository.collectGarbage({...collecting, compact: false})
+      freedBytes += await repository.collectGarbage({...collecting, compact: false, aggressive: false})
       return remove()
     })
   try {
