@@ -1,3 +1,4 @@
+import {isForTasks} from '../../src/artifacts/retention/rules.js'
 import {SfaCommand} from '../../src/cli/command.js'
 import {table} from '../../src/cli/output/table.js'
 import {ruleText} from '../../src/cli/output/text.js'
@@ -10,6 +11,8 @@ export default class RetentionList extends SfaCommand {
   async run(): Promise<void> {
     const {flags} = await this.parse(RetentionList)
     const result = await this.perform(flags, listRetention)
-    await this.report(flags, result, () => table(result.rules.map((rule) => ['names', rule.glob, ruleText(rule)])))
+    await this.report(flags, result, () =>
+      table(result.rules.map((rule) => [isForTasks(rule) ? 'tasks' : 'names', rule.glob, ruleText(rule)])),
+    )
   }
 }

@@ -94,6 +94,21 @@ test('on this server, whose store the release then collects and verifies', async
     await promisify(execFile)(process.execPath, [OLD, command, '--store', w.path('served')], {env: w.env})
 })
 
+test('the release removes nothing for a rule for tasks, and uses the name of a removed task', async (t) => {
+  const w = workspace(t)
+  const sfa = machines(w, w.path('remote'))
+  await sfa(NEW, 'key', 'generate')
+  await sfa(NEW, 'push', w.tree('build', filesOfBuild(0)), '--name', 'task')
+  for (const command of ['save', 'close']) await sfa(NEW, 'checkpoint', command, 'job')
+  await sfa(NEW, 'retention', 'set', 'task/**', '--keep-for', '1ms')
+  assert.equal((await sfa(OLD, 'gc')).removed, [])
+  assert.is((await sfa(OLD, 'checkpoint', 'show', 'job')).closed, true)
+  assert.is((await sfa(NEW, 'gc')).removedTasks.length, 1)
+  assert.is((await sfa(OLD, 'verify')).ok, true)
+  rmSync(join(w.env.SFA_CONFIG_DIR, 'tasks'), {recursive: true})
+  assert.is((await sfa(OLD, 'checkpoint', 'save', 'job')).revision, 1)
+})
+
 /** This one signs and moves a pin. The release reads that, pins, and collects all that it can. The rollback still works. */
 async function releaseBeside(w, sfa) {
   await sfa(NEW, 'key', 'generate')

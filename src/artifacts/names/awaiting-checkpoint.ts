@@ -1,11 +1,10 @@
 // An artifact is stored before the checkpoint that names it. Its task cannot hold it until then, so gc spares it.
 import type {ObjectId} from '../../format/id.js'
-import {decodeEnvelope} from '../../format/signing/envelope.js'
 import type {LiveRef} from '../../format/storage/ref.js'
 import {artifactsOf, decodeCheckpoint} from '../../format/tasks/checkpoint.js'
-import {readObject} from '../../objects/read-objects.js'
 import {toArray} from '../../platform/pipeline.js'
 import {type RepositoryReader} from '../../repository/repository.js'
+import {envelopesIn, readChainBlob} from './chain-blob.js'
 import {HISTORY, TASKS} from './holds.js'
 import {type Version} from './version-ref.js'
 
@@ -39,7 +38,7 @@ export async function stillAwaited(
 }
 
 async function namedIn(repository: RepositoryReader, ref: LiveRef): Promise<ObjectId[]> {
-  const chain = await readObject(await repository.objects([ref], {lazy: true}), ref.content.roots[0]!)
-  const lines = Buffer.from(chain).toString('latin1').split('\n').slice(0, -1)
-  return lines.flatMap((line) => artifactsOf(decodeCheckpoint(decodeEnvelope(Buffer.from(line, 'latin1')).payload)))
+  return envelopesIn(await readChainBlob(repository, ref)).flatMap(({payload}) =>
+    artifactsOf(decodeCheckpoint(payload)),
+  )
 }

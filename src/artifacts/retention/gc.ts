@@ -1,4 +1,4 @@
-// gc decides which versions and shared results go, deletes their refs, and then has the repository free the space.
+// gc decides which versions, tasks and shared results go, deletes their refs, and then has the repository free the space.
 import {hasCode, SfaError, toSfaError} from '../../base/error.js'
 import {requireCount} from '../../base/units.js'
 import {type ObjectId} from '../../format/id.js'
@@ -24,10 +24,20 @@ import {chooseEvictions} from './eviction.js'
 import {Expiry, type KeepReason, type RemoveReason, summarise, type Summary, type Verdict} from './expiry.js'
 import {listNotes, spentNotes} from './remains.js'
 import {keptResults} from './result-expiry.js'
-import {readRules, warnUnmatched} from './rules.js'
+import {isForTasks, readRules, warnUnmatched} from './rules.js'
+import {
+  judgeTasks,
+  type KeptTask,
+  refsOfRemoval,
+  type RemovedTask,
+  removedTasksOf,
+  removeTasks,
+  type TaskRemoval,
+} from './task-expiry.js'
 
 /** Small enough for the space that a store keeps in reserve. */
 const REMOVALS_PER_COMMIT = 250
+const TASKS_PER_COMMIT = 25
 
 export interface GcOptions extends Control {
   /** Also evict the unpinned versions that do not fit in this many bytes beside the newer ones. */
@@ -44,6 +54,10 @@ export interface GcResult {
   removed: Array<VersionId & {reason: RemoveReason}>
   /** Only in a dry run. */
   kept?: Array<VersionId & {reason: KeepReason}>
+  /** The tasks that went, if any did. */
+  removedTasks?: RemovedTask[]
+  /** Only in a dry run: the tasks that a rule matches and that stay, if there are any. */
+  keptTasks?: KeptTask[]
   /** How many shared results of phases went, if any did. */
   removedResults?: number
   /** In a dry run, an estimate. */
@@ -57,20 +71,23 @@ export async function gc(repository: Repository, options: GcOptions = {}): Promi
   // These are written with their versions or before them, so they are read first.
   const hooks = await toArray(repository.listRefs(HOOKS))
   const notes = await listNotes(repository)
-  const {verdicts, results, lapsed, held, now} = await judgeAll(repository, options)
+  const {verdicts, tasks, results, lapsed, held, now} = await judgeAll(repository, options)
   const counted = results.length > 0 && {removedResults: results.length}
   const removals = verdicts.filter((verdict) => !verdict.keep).reverse()
   const {compact, aggressive, maxSize: maxBytes} = options
   const collecting = {...controlOf(options), compact, aggressive, maxBytes}
 
   if (options.dryRun) {
-    const dryRunWithout = new Set([...removals.map(keyOf), ...[...results, ...lapsed].map(({key}) => key)])
+    const others = [...results, ...lapsed, ...tasks.removals.flatMap(refsOfRemoval)]
+    const dryRunWithout = new Set([...removals.map(keyOf), ...others.map(({key}) => key)])
     const kept = verdicts.filter((verdict) => verdict.keep).reverse()
     const freedBytes = await repository.collectGarbage({...collecting, dryRunWithout})
-    return {removed: removals.map(report), kept: kept.map(report), ...counted, freedBytes}
+    const ofTasks = {...reportTasks(tasks.removals), ...(tasks.kept.length > 0 && {keptTasks: tasks.kept})}
+    return {removed: removals.map(report), kept: kept.map(report), ...ofTasks, ...counted, freedBytes}
   }
 
   const removed: Removal[] = []
+  const removedTasks: TaskRemoval[] = []
   let freedBytes = 0
   const makingRoom = <T>(remove: () => Promise<T>): Promise<T> =>
     remove().catch(async (error: unknown) => {
@@ -81,6 +98,8 @@ export async function gc(repository: Repository, options: GcOptions = {}): Promi
   try {
     for (const batch of batches(removals, REMOVALS_PER_COMMIT))
       removed.push(...(await makingRoom(() => removeUnchanged(repository, batch, options))))
+    for (const batch of batches(tasks.removals, TASKS_PER_COMMIT))
+      removedTasks.push(...(await makingRoom(() => removeTasks(repository, batch, options))))
     const staying = new Set(verdicts.filter(({keep}) => keep).map(({version}) => version.id))
     const spent = [...results, ...lapsed, ...hooks.filter((ref) => !staying.has(artifactOfHooks(ref)))]
     // A version that changed while it was being judged has stayed, and so has whatever else is held.
@@ -96,14 +115,14 @@ export async function gc(repository: Repository, options: GcOptions = {}): Promi
     freedBytes += await repository.collectGarbage(collecting)
   } catch (cause) {
     const error = toSfaError(cause)
-    error.details.removed = removed.map(report)
+    Object.assign(error.details, {removed: removed.map(report)}, reportTasks(removedTasks))
     if (error.code !== 'no-space') throw error
     const less = options.compact ? 'Run `sfa gc` without --compact, or free' : 'Free'
     const message = `The disk of ${repository.location} is too full for gc to finish: ${error.message}`
     const hint = `Nothing is damaged. ${less} a few megabytes there by other means, then try again.`
     throw new SfaError('no-space', message, {cause, details: error.details, hint})
   }
-  return {removed: removed.map(report), ...counted, freedBytes}
+  return {removed: removed.map(report), ...reportTasks(removedTasks), ...counted, freedBytes}
 }
 
 const keyOf = ({version}: Verdict): string => versionKey(version.name, version.version, version.late)
@@ -112,8 +131,14 @@ function report<Reason>({version, reason}: {version: Summary; reason: Reason}): 
   return {id: version.id, name: version.name, version: version.version, reason}
 }
 
+function reportTasks(removals: readonly TaskRemoval[]): Pick<GcResult, 'removedTasks'> {
+  const removedTasks = removedTasksOf(removals)
+  return removedTasks.length > 0 ? {removedTasks} : {}
+}
+
 interface Judgement {
   verdicts: Verdict[]
+  tasks: {kept: KeptTask[]; removals: TaskRemoval[]}
   /** The shared results that go, and the refs of pins' earlier targets whose time is over. */
   results: LiveRef[]
   lapsed: LiveRef[]
@@ -158,11 +183,23 @@ async function judgeAll(repository: RepositoryReader, options: GcOptions): Promi
     ...pins.map((ref) => [parseVersion(ref).id, 'pinned'] as const),
   ])
 
-  const expiry = new Expiry((await readRules(repository)).rules, now)
+  const {rules} = await readRules(repository)
+  const judgedTasks = await judgeTasks(repository, tasks, {rules, now}, options)
+  const ending = new Set(judgedTasks.removals.flatMap(refsOfRemoval).map(({key}) => key))
+  const stays = ({key}: LiveRef): boolean => !ending.has(key)
+  const expiry = new Expiry(
+    rules.filter((rule) => !isForTasks(rule)),
+    now,
+  )
   const verdicts = expiry.judge([...names.values()].reverse(), protections)
   for (const glob of expiry.unmatched) warnUnmatched(glob, options)
   const kept = verdicts.filter(({keep}) => keep).map(({version}) => version)
-  const stayingResults = keptResults(results, {artifacts: new Set(kept.map(({id}) => id)), tasks}, now, options.compact)
+  const stayingResults = keptResults(
+    results,
+    {artifacts: new Set(kept.map(({id}) => id)), tasks: tasks.filter(stays)},
+    now,
+    options.compact,
+  )
 
   let evicted = new Set<LiveRef>()
   if (options.maxSize !== undefined) {
@@ -176,7 +213,10 @@ async function judgeAll(repository: RepositoryReader, options: GcOptions): Promi
     ]
     const evictable = candidates.filter(({artifact}) => !unpublished.has(artifact))
     const waiting = candidates.filter(({artifact}) => unpublished.has(artifact))
-    const protectedRefs = [...[...owned.values()].flat(), ...[...previous, ...awaited, ...waiting].map(({ref}) => ref)]
+    const protectedRefs = [
+      ...[...owned.values()].flat().filter(stays),
+      ...[...previous, ...awaited, ...waiting].map(({ref}) => ref),
+    ]
     evicted = await chooseEvictions(repository, {protectedRefs, evictable}, options.maxSize, options)
   }
   const gone = new Set(kept.filter((version) => evicted.has(refs.get(version)!)))
@@ -184,6 +224,7 @@ async function judgeAll(repository: RepositoryReader, options: GcOptions): Promi
   const staying = new Set(stayingResults.map(({ref}) => ref))
   return {
     verdicts: verdicts.map((each) => (gone.has(each.version) ? {...each, keep: false, reason: 'max-size'} : each)),
+    tasks: judgedTasks,
     results: results.filter((ref) => !staying.has(ref) || evicted.has(ref)),
     lapsed: earlier.filter((target) => safeUntil(target) <= now).map(({ref}) => ref),
     held: [...protections.keys()],

@@ -1,8 +1,9 @@
 // A task's chain of signed checkpoints: encoding it, checking its links and who may sign, and extending it.
 import {isDeepStrictEqual} from 'node:util'
+import {envelopesIn} from '../../artifacts/names/chain-blob.js'
 import {corrupt, hasCode, SfaError} from '../../base/error.js'
 import {randomHex, sha256} from '../../compute/hash.js'
-import {decodeEnvelope, encodeEnvelope, signedBytes} from '../../format/signing/envelope.js'
+import {encodeEnvelope, signedBytes} from '../../format/signing/envelope.js'
 import {type Checkpoint, encodeCheckpoint, needsFormat2, type Phase} from '../../format/tasks/checkpoint.js'
 import {openEnvelope, type Signed} from '../../format/tasks/signature.js'
 import type {Signer} from '../../signing/keys.js'
@@ -30,6 +31,7 @@ export interface CheckpointId {
 
 export const startOf = (chain: Chain): number => chain[0]?.checkpoint.revision ?? 1
 export const revisionOf = (chain: Chain): number => chain.at(-1)?.checkpoint.revision ?? 0
+export const taskIdOf = (chain: Chain): string | undefined => chain[0]?.checkpoint.taskId
 export const headOf = (chain: Chain): CheckpointId => ({id: chain.at(-1)!.id, revision: revisionOf(chain)})
 
 const ownerKeyOf = ([first]: Chain): string | undefined => first?.checkpoint.ownerKey ?? first?.checkpoint.signer
@@ -43,8 +45,7 @@ export function encodeChain(chain: Chain): Uint8Array {
  * hashes, which lets keys be retired. Without a verifier, the result may be compared with another chain, but not trusted.
  */
 export function decodeChain(bytes: Uint8Array, task: string, verifier: Verifier | undefined): Chain {
-  const lines = Buffer.from(bytes).toString('latin1').split('\n').slice(0, -1)
-  const envelopes = lines.map((line) => decodeEnvelope(Buffer.from(line, 'latin1')))
+  const envelopes = envelopesIn(bytes)
   if (envelopes.length === 0) throw corrupt(`The task ${task} has no checkpoint`)
   verifier?.verify(envelopes.at(-1)!)
   const chain: Signed[] = []

@@ -1,9 +1,9 @@
 // A task's ref holds only its latest checkpoints. Older ones are sealed into segments, each under a ref of its own.
+import {readChainBlob} from '../../artifacts/names/chain-blob.js'
 import {HISTORY} from '../../artifacts/names/holds.js'
 import {unlessUnauthorized} from '../../artifacts/names/pin-refs.js'
 import {corrupt} from '../../base/error.js'
 import {isLive, type LiveRef} from '../../format/storage/ref.js'
-import {readObject} from '../../objects/read-objects.js'
 import {type Hashed, hashObject} from '../../objects/write-objects.js'
 import {mapAhead, toArray} from '../../platform/pipeline.js'
 import type {RefReader, Repository, RepositoryReader} from '../../repository/repository.js'
@@ -38,13 +38,6 @@ export const segmentContent = ({id, size}: Pick<Hashed, 'id' | 'size'>): LiveRef
   roots: [{kind: 'blob', id, size}],
   aliases: [],
 })
-
-/** The blob that is the first root of a task's ref, or of a segment's. */
-export async function readChainBlob(repository: RecentChain['repository'], ref: LiveRef): Promise<Uint8Array> {
-  const [root] = ref.content.roots
-  if (root?.kind !== 'blob') throw corrupt(`The ref ${ref.key} names no checkpoint`)
-  return readObject(await repository.objects([ref], {lazy: true}), root)
-}
 
 /** Lengthens a chain towards revision 1, checking every link, until it is `enough`. `fetched` has blobs by ref key. */
 export async function loadOlder(
@@ -130,11 +123,14 @@ export async function layOut(refs: RefReader, name: string, chain: Chain): Promi
   return {recent: hashObject(encodeChain(isWhole ? chain : chain.slice(-RECENT))), segments: isWhole ? [] : segments}
 }
 
-/** The changes that add those segments that the repository lacks. They must come before the task's own. */
-export async function planSegments(refs: RefReader, {segments}: ChainLayout): Promise<RefChange[]> {
+/**
+ * The changes that add those segments that the repository lacks. They must come before the task's own. For a task that
+ * is not there, the others are written again, so that a gc which is removing them as leftovers skips them.
+ */
+export async function planSegments(refs: RefReader, {segments}: ChainLayout, hasTask: boolean): Promise<RefChange[]> {
   const found = await toArray(mapAhead(segments, PARALLEL_READS, ({key}) => refs.readRef(key)))
   return segments.flatMap(({key, blob}, i) =>
-    isLive(found[i]) ? [] : [{key, expect: found[i]?.generation ?? 0, content: segmentContent(blob)}],
+    hasTask && isLive(found[i]) ? [] : [{key, expect: found[i]?.generation ?? 0, content: segmentContent(blob)}],
   )
 }
 

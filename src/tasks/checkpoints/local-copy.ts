@@ -2,6 +2,7 @@
 import {readFileSync} from 'node:fs'
 import {artifactsHeldBy} from '../../artifacts/names/holds.js'
 import {readById} from '../../artifacts/names/read-versions.js'
+import {wasRemoved} from '../../artifacts/names/removed-tasks.js'
 import {copyVersion} from '../../artifacts/transfer/copy.js'
 import {hasCode, toSfaError} from '../../base/error.js'
 import type {Control} from '../../platform/control.js'
@@ -10,7 +11,7 @@ import {changeConfig} from '../../platform/settings/config.js'
 import {configPath} from '../../platform/settings/directories.js'
 import type {Repository} from '../../repository/repository.js'
 import {Verifier} from '../../signing/verifier.js'
-import {startOf, stateOf} from './chain.js'
+import {startOf, stateOf, taskIdOf} from './chain.js'
 import {chainSince, compareTasks} from './history.js'
 import {hashOf} from './identity.js'
 import {ownSigner} from './signer.js'
@@ -40,7 +41,9 @@ export async function continueTask(
   if (closed) return task
   const relation = await compareTasks(local, task)
   if (relation === 'same' || relation === 'behind') return {...task, hasLocalCopy: local.ref !== undefined}
-  if (relation === 'forked' || work || !isTrusted(local, verifier)) {
+  // Copying would bring back a task that has ended there, in a state from before its end.
+  const hasEnded = !task.ref && (await wasRemoved(home, name, taskIdOf(local.chain)))
+  if (relation === 'forked' || hasEnded || work || !isTrusted(local, verifier)) {
     options.onWarning?.(
       `${store.location} has another task named ${name}, which is left out of the one in ${home.location}. ` +
         `\`sfa checkpoint resume ${name} --local\` gives its work, and \`sfa checkpoint close ${name} --local\` ends it.`,

@@ -13,7 +13,7 @@ import {Verifier} from '../../signing/verifier.js'
 import {encodeChain} from './chain.js'
 import {type CheckpointInfo, describeCheckpoint} from './describe.js'
 import {readHistory} from './history.js'
-import {openExistingTask} from './task.js'
+import {openExistingTask, withTask} from './task.js'
 
 async function latest(repository: Repository, task: string): Promise<Signed> {
   return (await openExistingTask(repository, task, await Verifier.load())).chain.at(-1)!
@@ -33,7 +33,7 @@ export async function logCheckpoints(
   task: string,
   {signal}: Control = {},
 ): Promise<CheckpointInfo & {checkpoints: CheckpointInfo[]}> {
-  const {chain} = await readHistory(await openExistingTask(repository.withSignal(signal), task, await Verifier.load()))
+  const {chain} = await withTask(repository.withSignal(signal), task, await Verifier.load(), readHistory)
   const checkpoints = chain.map(describeCheckpoint).reverse()
   return {...checkpoints[0]!, checkpoints}
 }

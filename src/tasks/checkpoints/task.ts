@@ -1,5 +1,6 @@
 // Reads a task from its ref, and moves that ref to a longer chain. The repository that keeps a task is called its home.
 import {expectsCheckpoint} from '../../artifacts/names/awaiting-checkpoint.js'
+import {readChainBlob} from '../../artifacts/names/chain-blob.js'
 import {holdAlias, TASKS} from '../../artifacts/names/holds.js'
 import {readById} from '../../artifacts/names/read-versions.js'
 import {parseVersion, type Version} from '../../artifacts/names/version-ref.js'
@@ -22,7 +23,7 @@ import type {RefChange} from '../../repository/transaction.js'
 import {MAX_ATTEMPTS, pauseAfterLostRace, type RefPlan, restarting} from '../../repository/update-refs.js'
 import type {Verifier} from '../../signing/verifier.js'
 import {type Chain, decodeChain, headOf, type State, stateOf} from './chain.js'
-import {blobsOf, type ChainLayout, compare, layOut, planSegments, readChainBlob} from './history.js'
+import {blobsOf, type ChainLayout, compare, layOut, planSegments} from './history.js'
 import {searchKeysOf} from './search-keys.js'
 import {SeenHeads} from './seen-heads.js'
 
@@ -83,8 +84,14 @@ export async function openTask(
 ): Promise<Task> {
   const check = new SeenHeads(repository, name).rollbackCheck()
   const task = await readTask(repository, name, verifier, earlier)
-  await check(task)
-  return task
+  try {
+    await check(task)
+    return task
+  } catch (error) {
+    // The check may read older checkpoints, which gc removes with their task.
+    if (!(await isDueToChange(error, repository, task.ref && [task.ref]))) throw error
+    return openTask(repository, name, verifier)
+  }
 }
 
 export async function openExistingTask(
@@ -159,8 +166,12 @@ export async function planTask(
     if (version) bases.push(version.ref)
   }
   const aliases = roots.filter(({kind}) => kind === 'artifact').map((root) => holdAlias(root.id, task.name))
-  const content = {value: {id, revision, closed}, roots, aliases: [...aliases, ...keys]}
-  const changes = [...(await planSegments(refs, layout)), {key: TASKS + task.name, expect: task.generation, content}]
+  // Retention counts from `closedAt`, since a checkpoint's own time is by its signer's clock.
+  const value = {id, revision, closed, ...(closed && {closedAt: new Date(await nowIn(refs)).toISOString()})}
+  const isSameHead = task.chain.at(-1)?.id === id
+  const content = {value: isSameHead ? task.ref!.content.value : value, roots, aliases: [...aliases, ...keys]}
+  const segments = await planSegments(refs, layout, task.ref !== undefined)
+  const changes = [...segments, {key: TASKS + task.name, expect: task.generation, content}]
   return {changes, bases, result: absent}
 }
 
