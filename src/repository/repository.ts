@@ -122,6 +122,8 @@ export interface CollectOptions extends Control {
   compact?: boolean
   /** Regroups harder, also on a directory or S3 remote. */
   aggressive?: boolean
+  /** The keys of the versions that are likeliest to be pulled, likeliest first. Regrouping keeps those cheap to read. */
+  newestFirst?: readonly string[]
   /** Repack beyond what is usually worthwhile, until the packs fit in this. */
   maxBytes?: number
   /** Makes it a dry run, which estimates the result as if the refs with these keys were deleted. */

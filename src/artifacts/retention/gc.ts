@@ -38,6 +38,7 @@ import {
 /** Small enough for the space that a store keeps in reserve. */
 const REMOVALS_PER_COMMIT = 250
 const TASKS_PER_COMMIT = 25
+const MAX_LIKELIEST = 1000
 
 export interface GcOptions extends Control {
   /** Also evict the unpinned versions that do not fit in this many bytes beside the newer ones. */
@@ -75,7 +76,7 @@ export async function gc(repository: Repository, options: GcOptions = {}): Promi
   const counted = results.length > 0 && {removedResults: results.length}
   const removals = verdicts.filter((verdict) => !verdict.keep).reverse()
   const {compact, aggressive, maxSize: maxBytes} = options
-  const collecting = {...controlOf(options), compact, aggressive, maxBytes}
+  const collecting = {...controlOf(options), compact, aggressive, maxBytes, newestFirst: likeliestPulled(verdicts)}
 
   if (options.dryRun) {
     const others = [...results, ...lapsed, ...tasks.removals.flatMap(refsOfRemoval)]
@@ -126,6 +127,19 @@ export async function gc(repository: Repository, options: GcOptions = {}): Promi
 }
 
 const keyOf = ({version}: Verdict): string => versionKey(version.name, version.version, version.late)
+
+/** The keys of the kept versions: every name's latest, newest first, then every name's second latest, and so on. */
+function likeliestPulled(verdicts: readonly Verdict[]): string[] {
+  const counts = new Map<string, number>()
+  const byRank: Verdict[][] = []
+  for (const verdict of verdicts.filter(({keep}) => keep)) {
+    const rank = counts.get(verdict.version.name) ?? 0
+    counts.set(verdict.version.name, rank + 1)
+    if (rank < MAX_LIKELIEST) (byRank[rank] ??= []).push(verdict)
+  }
+  const ordered = byRank.flatMap((peers) => peers.sort((a, b) => b.version.addedAt - a.version.addedAt))
+  return ordered.slice(0, MAX_LIKELIEST).map(keyOf)
+}
 
 function report<Reason>({version, reason}: {version: Summary; reason: Reason}): VersionId & {reason: Reason} {
   return {id: version.id, name: version.name, version: version.version, reason}
