@@ -26,3 +26,14 @@ export function copyBytes(from: Uint8Array, to: Uint8Array, offset = 0): void {
   if (from.length < 512) to.set(from, offset)
   else Buffer.from(to.buffer, to.byteOffset + offset, from.length).fill(from)
 }
+
+let closedPort: InstanceType<typeof MessageChannel>['port1'] | undefined
+
+/**
+ * Frees a buffer at once, and leaves its views empty. Node 20 has no `ArrayBuffer.transfer`, but a buffer that is sent
+ * through a closed port is taken from the sender and dropped.
+ */
+export function freeBuffer(buffer: ArrayBuffer): void {
+  if (!closedPort) (closedPort = new MessageChannel().port1).close()
+  closedPort.postMessage(undefined, [buffer])
+}

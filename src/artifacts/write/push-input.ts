@@ -4,6 +4,7 @@ import {SfaError, toSfaError} from '../../base/error.js'
 import {literalGlob} from '../../base/glob.js'
 import {capture, type CaptureOptions} from '../../files/capture/capture.js'
 import {captureStream} from '../../files/capture/capture-stream.js'
+import {mayBeIdentified} from '../../files/capture/identify-stored.js'
 import {StatCache} from '../../files/capture/stat-cache.js'
 import {type PrivatePaths} from '../../files/credentials/private-paths.js'
 import {isWithheld, withheldError} from '../../files/credentials/withheld.js'
@@ -142,7 +143,7 @@ async function scanWithCache(
   const cache = new StatCache(saved, signingSeeds)
   const onFile = (file: Scanned): void => {
     file.id = cache.idOf(file) ?? ''
-    if (file.id === '') threads.expect(file.size)
+    if (file.id === '' && !mayBeIdentified(file)) threads.expect(file.size)
   }
   const rules = {...controlOf(options), limits, privatePaths, all, followSymlinks, selection, tracked, onFile}
   const {entries, skipped} = await scan(root, rules)

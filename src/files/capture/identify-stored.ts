@@ -25,6 +25,9 @@ const STEP_BYTES = 16 * 1024 * 1024
 
 type Options = Control & {sink: ObjectSink; threads: ThreadPool; signingSeeds: readonly string[]}
 
+/** Whether `identifyStored` looks at a file. It announces such a file to the threads itself, once it knows the work. */
+export const mayBeIdentified = ({size}: Scanned): boolean => size >= MIN_BYTES
+
 /**
  * Gives their ids to the large files that are probably stored already, as in a fresh checkout: those whose first and
  * last chunks are. Hashing a file is under half the work of chunking it. The caller must ask whether the sink has the id.
@@ -33,13 +36,15 @@ type Options = Control & {sink: ObjectSink; threads: ThreadPool; signingSeeds: r
 export async function identifyStored(root: RawPath, files: readonly Scanned[], options: Options): Promise<void> {
   const {sink, threads, signingSeeds} = options
   const likely: Scanned[] = []
-  for (const file of files.filter(({size}) => size >= MIN_BYTES)) {
+  for (const file of files.filter(mayBeIdentified)) {
     const path = joinRaw(root, file.path)
     // Hashing finds a key in the plain bytes only, and not inside Git's objects.
-    if (signingSeeds.length > 0 && isGitObjectFile(path)) continue
-    if (await endsAreStored(path, file.size, sink).catch(unlessVanished)) likely.push(file)
+    const canSearch = signingSeeds.length === 0 || !isGitObjectFile(path)
+    if (canSearch && (await endsAreStored(path, file.size, sink).catch(unlessVanished))) likely.push(file)
+    else threads.expect(file.size)
   }
   if (likely.length === 0) return
+  threads.expectDigests(likely.length)
 
   const meter = new Meter(options, 'hashing', 'bytes', totalsOf(likely).bytes)
   const hashing = new Pipeline(() => threads.depth)
@@ -65,12 +70,16 @@ async function endsAreStored(path: RawPath, size: number, sink: ObjectSink): Pro
 
 async function identify(path: RawPath, file: Scanned, meter: Meter, {threads, signingSeeds}: Options): Promise<void> {
   const digest = threads.digest()
+  const steps = new Pipeline(() => 1)
   let holdsKey = false
   for (let start = 0; start < file.size; start += STEP_BYTES) {
     const end = Math.min(start + STEP_BYTES, file.size)
-    if (await digest.updateFromFile(path, start, end, signingSeeds)) holdsKey = true
-    await meter.advance(end - start)
+    await steps.add(digest.updateFromFile(path, start, end, signingSeeds), (found) => {
+      holdsKey ||= found
+      return meter.advance(end - start)
+    })
   }
+  await steps.drain()
   const id = await digest.finish()
   if (!holdsKey && isSameStamp(stampOf(statSync(onDisk(path))), file)) file.id = id
 }
