@@ -5,6 +5,7 @@ import {build} from 'esbuild'
 import loadWabt from 'wabt'
 import {growCodeCache} from './scripts/code-cache.js'
 import {licenseNotices} from './scripts/licenses.js'
+import {dropUnused, lazyBuiltins} from './scripts/start-up.js'
 import {
   binaries,
   copyBinaries,
@@ -44,15 +45,21 @@ const sourcesIn = (directory) =>
     .map((path) => path.replaceAll(sep, '/'))
     .sort()
 
-const commandTable = {
+/** The commands that pipelines run most. Each also has a bundle of its own, which is half the size and starts sooner. */
+const OWN_BUNDLES = ['push', 'pull']
+
+const commandTable = (contents) => ({
   name: 'command-table',
   setup({onResolve, onLoad}) {
-    const entry = (path) => `'${path.slice(0, -3).replace('/', ':')}': () => require('./commands/${path}').default`
-    const contents = `export const LOADERS = {${sourcesIn('commands').map(entry).join(', ')}}`
     onResolve({filter: /^command-table$/}, ({path}) => ({path, namespace: path}))
     onLoad({filter: /./, namespace: 'command-table'}, () => ({contents, resolveDir: '.'}))
   },
-}
+})
+
+const loaderOf = (path) => `'${path.slice(0, -3).replace('/', ':')}': () => require('./commands/${path}').default`
+const allCommands = commandTable(`export const LOADERS = {${sourcesIn('commands').map(loaderOf).join(', ')}}`)
+const onlyCommand = (id) =>
+  commandTable(`import command from './commands/${id}.ts'; export const LOADERS = {${id}: () => command}`)
 
 rmSync('dist', {recursive: true, force: true})
 
@@ -66,7 +73,14 @@ const entryPoints = {
 }
 const [, ...bundles] = await Promise.all([
   build({...shared, format: 'esm', entryPoints: modules, outdir: 'dist/src', plugins: [vendorsForLibrary]}),
-  build({...bundled, entryPoints, plugins: [commandTable, vendorsForCli]}),
+  build({...bundled, entryPoints, plugins: [allCommands, lazyBuiltins, vendorsForCli]}),
+  ...OWN_BUNDLES.map((id) =>
+    build({
+      ...bundled,
+      entryPoints: {[`cli-${id}`]: entryPoints.cli},
+      plugins: [onlyCommand(id), dropUnused, lazyBuiltins, vendorsForCli],
+    }),
+  ),
   build({...bundled, entryPoints: vendorPoints, minify: true, keepNames: true, plugins: [binaries]}),
   build({...shared, ...ed25519Bundle}),
 ])
@@ -80,7 +94,7 @@ for (const path of outputs) {
 }
 
 const buildId = outputs.reduce((hash, path) => hash.update(readFileSync(path)), createHash('sha256')).digest('hex')
-const define = {...bundled.define, BUILD_ID: `"${buildId.slice(0, 12)}"`}
+const define = {...bundled.define, BUILD_ID: `"${buildId.slice(0, 12)}"`, OWN_BUNDLES: JSON.stringify(OWN_BUNDLES)}
 await build({...bundled, entryPoints: {sfa: 'src/cli/launch.ts'}, define})
 chmodSync('dist/sfa.cjs', 0o755)
 

@@ -8,6 +8,8 @@ const PHASE = ['run', '--task', 'a', '--phase', 'b', '--scope', 'in', '--output'
 const TYPICAL_COMMANDS = [
   PHASE,
   PHASE,
+  ['push', 'in'],
+  ['push', 'in'],
   ['pull', 'a/b', 'copy'],
   ['preview', 'a/b:out/push.ts'],
   ['task', 'find', 'a'],

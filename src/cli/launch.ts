@@ -11,6 +11,8 @@ import {mustRestartNode, restartNode, runtimeProblem} from './runtime.js'
 
 /** A hash of the bundles. V8 checks only a source's length, so it would accept the cache of a build that was overwritten. */
 declare const BUILD_ID: string
+/** The commands that have a bundle with no other command in it. */
+declare const OWN_BUNDLES: string[]
 
 const require = createRequire(import.meta.url)
 
@@ -37,8 +39,8 @@ function save(script: Script, cache: string): void {
   }
 }
 
-/** Loads a bundle with its code cache. It fills `require.cache`, since oclif loads the commands from it too. */
-function load(name: string): unknown {
+/** Loads a bundle with its code cache. It fills `require.cache` under `name`, since oclif loads the commands from there. */
+function load(name: string, file = name): unknown {
   const path = join(import.meta.dirname, name)
   if (!require.cache[path]) {
     const module = (require.cache[path] = Object.assign(new Module(path), {loaded: true}))
@@ -46,7 +48,7 @@ function load(name: string): unknown {
       (id: string): unknown => (id.startsWith('./vendor-') ? load(id) : require(id)),
       require,
     )
-    const evaluate = compile(path).runInThisContext() as (...scope: unknown[]) => void
+    const evaluate = compile(join(import.meta.dirname, file)).runInThisContext() as (...scope: unknown[]) => void
     evaluate(module.exports, module, within, path, dirname(path))
   }
   return require.cache[path].exports
@@ -69,4 +71,8 @@ if (problem !== undefined) {
   } else console.error(`error (usage): ${problem}`)
   process.exitCode = 2
 } else if (mustRestartNode()) restartNode()
-else void (load('cli.cjs') as typeof Cli).runCli(process.argv.slice(2))
+else {
+  const argv = process.argv.slice(2)
+  const file = OWN_BUNDLES.includes(argv[0]!) ? `cli-${argv[0]}.cjs` : 'cli.cjs'
+  void (load('cli.cjs', file) as typeof Cli).runCli(argv)
+}
