@@ -32,6 +32,7 @@ const LAYERS = [
   ['store/index', 'remote/gc', 'files', 'source/history'],
   ['store/disk', 'remote/layout', 'files/credentials'],
   ['remote/backend'],
+  ['objects/regroup'],
   ['objects'],
   ['repository', 'compute'],
   ['platform/network'],

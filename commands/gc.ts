@@ -22,6 +22,7 @@ const KEPT = {
   'keep-for': 'within --keep-for',
   'no-rule': 'it has no ttl and no rule',
 }
+const KEPT_TASKS = {open: 'it has not ended', 'keep-for': 'within --keep-for'}
 
 export default class Gc extends SfaCommand {
   static override summary = 'Drop expired versions and free the bytes that nothing needs.'
@@ -29,6 +30,7 @@ export default class Gc extends SfaCommand {
   static override examples = ['sfa gc --dry-run', 'sfa gc --max-size 20GiB', 'sfa rm leaked@4 && sfa gc --compact']
   static override flags = {
     'max-size': sizeFlag({summary: 'Also evict the unpinned versions that do not fit in this beside the newer ones.'}),
+    aggressive: switchFlag('Regroup harder, also on a directory or S3 remote. Older releases may then refuse it.'),
     compact: switchFlag('Leave no dead byte on disk, as after a leaked secret.'),
     'dry-run': switchFlag('Say what would go, what would stay and why, and change nothing.'),
   }
@@ -46,13 +48,16 @@ export default class Gc extends SfaCommand {
       tightenHeap()
       return gc(repository, options)
     })
-    const {removed, removedResults, kept, freedBytes} = result
+    const {removed, removedTasks = [], removedResults, kept, keptTasks = [], freedBytes} = result
+    const tasks = removedTasks.length > 0 ? `, ${count(removedTasks.length, 'task')}` : ''
     const results = removedResults ? `, ${count(removedResults, 'shared result')}` : ''
-    const [what, size] = [count(removed.length, 'version') + results, formatSize(freedBytes)]
+    const [what, size] = [count(removed.length, 'version') + tasks + results, formatSize(freedBytes)]
     await this.report(flags, result, () => [
       ...table([
         ...removed.map((version) => [kept ? 'remove' : 'removed', versionLabel(version), REMOVED[version.reason]]),
+        ...removedTasks.map(({task}) => [kept ? 'remove' : 'removed', `task/${task}`, 'it ended before --keep-for']),
         ...(kept ?? []).map((version) => ['keep', versionLabel(version), KEPT[version.reason]]),
+        ...keptTasks.map(({task, reason}) => ['keep', `task/${task}`, KEPT_TASKS[reason]]),
       ]),
       kept ? `Would remove ${what} and free about ${size}` : `Removed ${what} and freed ${size}`,
     ])

@@ -1,5 +1,13 @@
 import {crc32} from 'node:zlib'
-import {FRAME_HEADER_BYTES, isFrameIntact, isRawFrame, openFrame, writeFrameHeader} from '../format/storage/frame.js'
+import {corrupt} from '../base/error.js'
+import {
+  FRAME_HEADER_BYTES,
+  isFrameIntact,
+  isRawFrame,
+  MAX_FRAME_CONTENT,
+  openFrame,
+  writeFrameHeader,
+} from '../format/storage/frame.js'
 import {copyBytes} from '../platform/buffer-pool.js'
 import {discardResult, loadZstd, type Zstd} from './zstd.js'
 
@@ -7,6 +15,8 @@ import {discardResult, loadZstd, type Zstd} from './zstd.js'
 const MIN_COMPRESSED = 1024
 /** A frame is stored raw unless compression saves a 32nd: raw frames are faster to read. */
 const WORTHWHILE = 31 / 32
+/** Level 5 takes half the time and stores up to an eighth more. The levels above gain little, and take far longer. */
+const LOOK_ALIKE_LEVEL = 9
 const SAMPLES = 16
 const SAMPLE_BYTES = 2048
 
@@ -15,11 +25,31 @@ let lastWasIncompressible = false
 /** Turns `frame`, content with room for a header before it, into a finished frame in place. Returns its new length. */
 export async function encodeFrame(frame: Uint8Array, compress: boolean): Promise<number> {
   const content = frame.subarray(FRAME_HEADER_BYTES)
-  const smaller = compress && content.length >= MIN_COMPRESSED ? shrink(await loadZstd(), content) : undefined
+  return finish(frame, compress && content.length >= MIN_COMPRESSED ? shrink(await loadZstd(), content) : undefined)
+}
+
+/**
+ * As `encodeFrame`, but slower and smaller, and the frame may be wide. It is to replace the only copy of its entries, so
+ * it is decompressed once as a check.
+ */
+export async function encodeLookAlikes(frame: Uint8Array): Promise<number> {
+  const content = frame.subarray(FRAME_HEADER_BYTES)
+  const zstd = await loadZstd()
+  const compressed = zstd.compress(content, LOOK_ALIKE_LEVEL)
+  const again = zstd.decompress(compressed, content.length)
+  if (Buffer.compare(again, content) !== 0) throw corrupt('A frame that was just compressed does not decompress')
+  discardResult(again)
+  return finish(frame, compressed.length < content.length * WORTHWHILE ? compressed : undefined)
+}
+
+/** Puts the header on `frame`, and `smaller`, if there is one, in the place of its content. */
+function finish(frame: Uint8Array, smaller: Uint8Array | undefined): number {
+  const content = frame.subarray(FRAME_HEADER_BYTES)
+  const codec = content.length > MAX_FRAME_CONTENT ? 'wide' : 'zstd'
   if (smaller) copyBytes(smaller, content)
   const length = FRAME_HEADER_BYTES + (smaller ?? content).length
   if (smaller) discardResult(smaller)
-  writeFrameHeader(crc32, frame.subarray(0, length), smaller ? 'zstd' : 'raw', content.length)
+  writeFrameHeader(crc32, frame.subarray(0, length), smaller ? codec : 'raw', content.length)
   return length
 }
 

@@ -2,7 +2,7 @@ import {createRequire} from 'node:module'
 import zlib from 'node:zlib'
 import type * as ZstdWasm from '@foxglove/wasm-zstd'
 import {type Decompress, MAX_FRAME_CONTENT} from '../format/storage/frame.js'
-import {copyBytes} from '../platform/buffer-pool.js'
+import {copyBytes, freeBuffer} from '../platform/buffer-pool.js'
 
 /** Zstandard's own default. Level 1 is a third faster, and stores a tenth more. */
 const LEVEL = 3
@@ -12,7 +12,7 @@ const SNIFFED_BYTES = 4096
 
 /** Zstandard: Node's own where it has one, and otherwise a WebAssembly build. */
 export interface Zstd {
-  compress: (bytes: Uint8Array) => Uint8Array
+  compress: (bytes: Uint8Array, level?: number) => Uint8Array
   decompress: Decompress
 }
 
@@ -38,7 +38,7 @@ const ownBuffers = new WeakSet<ArrayBufferLike>()
  * megabytes, and each new one is fresh memory to be paged in.
  */
 export function discardResult({buffer}: Uint8Array): void {
-  if (ownBuffers.has(buffer)) (buffer as ArrayBufferLike & {transfer(length: number): unknown}).transfer(0)
+  if (ownBuffers.has(buffer)) freeBuffer(buffer as ArrayBuffer)
 }
 
 const levelFor = (bytes: Uint8Array): number => (bytes.subarray(0, SNIFFED_BYTES).includes(0) ? BINARY_LEVEL : LEVEL)
@@ -51,9 +51,9 @@ function native(node: NativeZstd): Zstd {
     return result
   }
   return {
-    compress: (bytes) =>
+    compress: (bytes, level = levelFor(bytes)) =>
       withRoom(bytes.length + 1024, (chunkSize) =>
-        node.zstdCompressSync(bytes, {chunkSize, params: {[node.constants.ZSTD_c_compressionLevel]: levelFor(bytes)}}),
+        node.zstdCompressSync(bytes, {chunkSize, params: {[node.constants.ZSTD_c_compressionLevel]: level}}),
       ),
     decompress: (bytes, size) =>
       withRoom(size + 64, (chunkSize) => node.zstdDecompressSync(bytes, {chunkSize, maxOutputLength: size + 1})),
@@ -72,8 +72,12 @@ async function webAssembly(): Promise<Zstd> {
     copyBytes(bytes, own)
     return own.subarray(0, bytes.length)
   }
+  const noted = (result: Uint8Array): Uint8Array => {
+    if (result.buffer.byteLength === result.length) ownBuffers.add(result.buffer)
+    return result
+  }
   return {
-    compress: (bytes) => compress(unshared(bytes), levelFor(bytes)),
-    decompress: (bytes, size) => decompress(unshared(bytes), size),
+    compress: (bytes, level = levelFor(bytes)) => noted(compress(unshared(bytes), level)),
+    decompress: (bytes, size) => noted(decompress(unshared(bytes), size)),
   }
 }

@@ -14,8 +14,8 @@ export class ByteWriter {
   }
 
   /** Four ASCII letters and the version, which is 1 for every encoding so far. */
-  header(magic: string): this {
-    return this.latin1(magic).u8(1)
+  header(magic: string, version = 1): this {
+    return this.latin1(magic).u8(version)
   }
 
   u8(value: number): this {
@@ -93,10 +93,11 @@ export class ByteReader {
     return corrupt(`${this.#what} is invalid: ${reason}`)
   }
 
-  header(magic: string): void {
+  header(magic: string, latest = 1): number {
     if (this.latin1(magic.length) !== magic) throw this.invalid('it has the wrong signature')
     const version = this.u8()
-    if (version !== 1) throw unsupported(`${this.#what} in format ${version}`)
+    if (version < 1 || version > latest) throw unsupported(`${this.#what} in format ${version}`)
+    return version
   }
 
   u8(): number {

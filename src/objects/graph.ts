@@ -1,10 +1,12 @@
 // The links between stored entries, held in memory. Each entry is read once, so the size of what many overlapping sets of
 // roots reach costs little more than that of one.
+import {sha256} from '../compute/hash.js'
 import type {Link} from '../format/id.js'
 import type {TypedLink} from '../format/objects/links.js'
 import {type Control, Meter} from '../platform/control.js'
 import type {Objects} from '../repository/objects.js'
 import {IdSet} from './id-set.js'
+import {TABLE_ROW_BYTES} from './locations.js'
 import {Reachability} from './reachability.js'
 
 export class ObjectGraph {
@@ -14,6 +16,9 @@ export class ObjectGraph {
   /** For each entry, the last walk that came to it. */
   #visits = new Uint32Array()
   #walks = 0
+  /** For each entry in a frame of look-alikes, that frame. It is a node of its own, and has their weight. */
+  readonly #frames: number[] = []
+  readonly #contentFrames = new Set<number>()
   /** About how many bytes of its pack each entry accounts for. */
   readonly weights: number[] = []
   /** How many bytes of a file each entry holds, before compression. It is 0 for a tree, a record or a chunk list. */
@@ -27,8 +32,13 @@ export class ObjectGraph {
     for await (const reached of reachability.walk(roots)) {
       for (const {id, kind, stored} of reached) {
         const entry = graph.#numberOf({id})
-        graph.weights[entry] = stored.weight
-        if (kind === 'blob' && stored.type === 'bytes') graph.contentLengths[entry] = stored.length
+        const {weight, type, length, sharedFrame} = stored
+        graph.weights[entry] = sharedFrame ? TABLE_ROW_BYTES : weight
+        if (kind === 'blob' && type === 'bytes') graph.contentLengths[entry] = length
+        if (!sharedFrame) continue
+        const frame = (graph.#frames[entry] = graph.#numberOf({id: sha256(Buffer.from(sharedFrame.key))}))
+        graph.weights[frame] = sharedFrame.length
+        if (kind === 'blob') graph.#contentFrames.add(frame)
       }
       await meter.advance(reached.length)
     }
@@ -38,6 +48,11 @@ export class ObjectGraph {
 
   get size(): number {
     return this.#ids.size
+  }
+
+  /** Whether the weight of a node is that of files' bytes. */
+  isContent(entry: number): boolean {
+    return this.contentLengths[entry]! > 0 || this.#contentFrames.has(entry)
   }
 
   /** Calls `visit` once for each entry that the roots reach. They must be among those that the graph was read from. */
@@ -51,6 +66,7 @@ export class ObjectGraph {
         visit(entry)
         const children = this.#children.get(entry)
         if (children) pending.push(children)
+        if (this.#frames[entry]! >= 0) pending.push([this.#frames[entry]!])
       }
     }
   }
@@ -58,6 +74,7 @@ export class ObjectGraph {
   #numberOf({id}: Pick<Link, 'id'>): number {
     if (!this.#ids.add(id)) return this.#ids.numberOf(id)!
     this.weights.push(0)
+    this.#frames.push(-1)
     return this.contentLengths.push(0) - 1
   }
 

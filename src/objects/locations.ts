@@ -1,5 +1,6 @@
 import {ID_BYTES, type ObjectId} from '../format/id.js'
 import type {PackEntry, PackFrame, StorageType} from '../format/storage/pack.js'
+import {isRegrouped} from '../format/storage/regrouped.js'
 import type {StoredEntry} from '../repository/objects.js'
 
 /** Where an entry is, in enough detail to read it without its pack's table. */
@@ -23,14 +24,16 @@ export interface FrameRequest {
 }
 
 /** An entry's row in its pack's table, at its usual size. */
-const TABLE_ROW_BYTES = ID_BYTES + 3
+export const TABLE_ROW_BYTES = ID_BYTES + 3
 
 export function locationOf(pack: string, frame: PackFrame, {type, offset, length}: PackEntry): Location {
   return {pack, frameOffset: frame.offset, frameLength: frame.length, frameSize: frame.size, type, offset, length}
 }
 
-export function describeLocation({pack, type, length, frameLength, frameSize}: Location): StoredEntry {
-  return {pack, type, length, weight: TABLE_ROW_BYTES + (length && (length / frameSize) * frameLength)}
+export function describeLocation({pack, type, length, frameOffset, frameLength, frameSize}: Location): StoredEntry {
+  const weight = TABLE_ROW_BYTES + (length && (length / frameSize) * frameLength)
+  if (frameLength > frameSize || !isRegrouped(pack)) return {pack, type, length, weight}
+  return {pack, type, length, weight, sharedFrame: {key: `${pack}:${frameOffset}`, length: frameLength}}
 }
 
 /** Groups entries so that each frame is read once, in the order that the frames are first needed. */

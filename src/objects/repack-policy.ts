@@ -1,8 +1,11 @@
 // Which partly dead packs gc rewrites, and in what steps. A store and a remote decide this alike.
+import {isRegrouped} from '../format/storage/regrouped.js'
 import type {CollectOptions} from '../repository/repository.js'
 
 /** A pack is rewritten once this much of it is dead, which bounds both the waste and the copying for each byte freed. */
 const SPARSE = 0.1
+/** Dead look-alikes take an unknown part of their frames, so a regrouped pack is also rewritten once they are this many. */
+const SPARSE_ENTRIES = 0.25
 
 /** How much of a pack is still needed. */
 export interface PackUse {
@@ -25,11 +28,13 @@ export function chooseSparse<Pack extends PackUse>(
   {compact = false, maxBytes = Infinity}: CollectOptions,
 ): Pack[] {
   const share = (pack: Pack): number => deadBytes(pack) / pack.size
+  const isSparse = (pack: Pack): boolean =>
+    share(pack) >= SPARSE || (isRegrouped(pack.name) && 1 - pack.liveEntries / pack.entries >= SPARSE_ENTRIES)
   let total = totalBytes
   return packs
     .toSorted((a, b) => share(b) - share(a))
     .filter((pack) => {
-      const chosen = deadBytes(pack) > 0 && (compact || share(pack) >= SPARSE || total > maxBytes)
+      const chosen = deadBytes(pack) > 0 && (compact || isSparse(pack) || total > maxBytes)
       if (chosen) total -= deadBytes(pack)
       return chosen
     })
@@ -54,3 +59,6 @@ export function* repackSteps<Pack extends PackUse>(
   }
   if (step.length > 0) yield step
 }
+
+export const wideFramesWarning = (location: string): string =>
+  `${location} is now in format 2. An sfa that has no \`gc --aggressive\` will refuse to open it, so upgrade those that use it.`

@@ -4,6 +4,7 @@ import {frameIsIntact} from '../compute/frames.js'
 import type {Link, ObjectId} from '../format/id.js'
 import {type ChunkList} from '../format/objects/chunk-list.js'
 import type {TypedLink} from '../format/objects/links.js'
+import {isWideFrame} from '../format/storage/frame.js'
 import {type Control, Meter} from '../platform/control.js'
 import {batches} from '../platform/pipeline.js'
 import type {EntryGroup, EntrySink, FrameRead, Objects} from '../repository/objects.js'
@@ -15,7 +16,7 @@ import {isChunked, missingObject, readChunkLists} from './read-objects.js'
 import {verifyChunkLists, verifyFrame} from './verify-foreign.js'
 
 /** The smallest frame that is kept as it is. A smaller one compresses better when it is joined with others. */
-const WORTH_KEEPING_BYTES = 64 * 1024
+export const WORTH_KEEPING_BYTES = 64 * 1024
 const IDS_PER_QUESTION = 8192
 /** How many entries are transferred at a time: more than any pack holds. */
 const WINDOW_ENTRIES = 65_536
@@ -24,6 +25,8 @@ const LISTS_AT_A_TIME = 1024
 export interface TransferOptions {
   /** Whether the entries were verified when they were stored, so that a frame's checksum vouches for them. */
   trusted: boolean
+  /** Whether the sink may get wide frames. Otherwise their entries are packed anew. */
+  keepsWide?: boolean
   meter: Meter
 }
 
@@ -36,7 +39,7 @@ export async function transferEntries(
 ): Promise<void> {
   const outstanding = new Map(groups)
   for await (const frameRead of from.readFrames([...outstanding.keys()])) {
-    await transferFrame(frameRead, (id) => outstanding.get(id)!, to, options.trusted)
+    await transferFrame(frameRead, (id) => outstanding.get(id)!, to, options)
     for (const {id} of frameRead.entries) outstanding.delete(id)
     await options.meter.advance(frameRead.frame.length)
   }
@@ -85,9 +88,10 @@ export async function transferFrame(
   {frame, entries, whole}: FrameRead,
   group: (id: ObjectId) => EntryGroup,
   to: EntrySink,
-  trusted: boolean,
+  {trusted, keepsWide}: Omit<TransferOptions, 'meter'>,
 ): Promise<void> {
-  const keep = whole && frame.length >= WORTH_KEEPING_BYTES && frameIsIntact(frame)
+  const keep =
+    whole && (keepsWide || !isWideFrame(frame)) && frame.length >= WORTH_KEEPING_BYTES && frameIsIntact(frame)
   for (const {id, type, bytes} of keep && trusted ? [] : await verifyFrame({frame, entries})) {
     if (!keep) await to.add(id, bytes, type === 'chunks' ? 'lists' : group(id))
   }

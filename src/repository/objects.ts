@@ -16,6 +16,8 @@ export interface StoredEntry {
   length: number
   /** About how many bytes of its pack the entry accounts for. */
   weight: number
+  /** Its frame, if regrouping may have put look-alikes there, whose sizes do not add up. See `Weigher`. */
+  sharedFrame?: {key: string; length: number}
   pack: string
 }
 

@@ -3,7 +3,7 @@ import {isLive, type LiveRef} from '../format/storage/ref.js'
 import {type Control, controlOf} from '../platform/control.js'
 import type {CallInput, CallName, CallOutput, ReadScope} from '../remote/http/protocol.js'
 import type {Objects} from '../repository/objects.js'
-import type {Repository} from '../repository/repository.js'
+import type {CollectOptions, Repository} from '../repository/repository.js'
 import type {ScopedStore} from './scoped-store.js'
 import type {WriteTable} from './write-table.js'
 
@@ -36,7 +36,11 @@ export const HANDLERS: Handlers = {
 
   'objects/find': async ({scope, ids}, context) => {
     const found = await withObjects(scope, context, (objects) => objects.find(ids))
-    return found.map((stored) => (stored ? {type: stored.type, length: stored.length, weight: stored.weight} : null))
+    return found.map((stored) =>
+      stored
+        ? {type: stored.type, length: stored.length, weight: stored.weight, sharedFrame: stored.sharedFrame}
+        : null,
+    )
   },
 
   'writes/begin': (input, {scoped, writes}) => writes.begin(scoped, input),
@@ -46,10 +50,11 @@ export const HANDLERS: Handlers = {
     writes.step(scoped, write, (open) => open.commit(scoped.scope, attempt, changes)),
   'writes/close': ({write}, {scoped, writes}) => writes.close(scoped, write).then(() => null),
 
-  collect: ({compact, maxBytes, pretend}, {scoped, store, control}) => {
-    scoped.scope.requireAdmin('gc')
-    const dryRunWithout = pretend && new Set(pretend)
-    return store.collectGarbage({...controlOf(control), compact, maxBytes, dryRunWithout})
+  collect,
+  'collect/aggressive': async (input, context) => {
+    const warnings: string[] = []
+    const onWarning = (warning: string): number => warnings.push(warning)
+    return {freedBytes: await collect(input, context, {aggressive: true, onWarning}), warnings}
   },
   // Other tokens verify the artifacts that they can read, and learn nothing of the rest.
   inspect: async (_, {scoped, store, control}) => (scoped.scope.token.admin ? store.checkFiles(control) : []),
@@ -57,6 +62,15 @@ export const HANDLERS: Handlers = {
     scoped.scope.requireAdmin('stats')
     return store.usage()
   },
+}
+
+function collect(
+  {pretend, ...input}: CallInput<'collect'>,
+  {scoped, store, control}: RequestContext,
+  options: CollectOptions = {},
+): Promise<number> {
+  scoped.scope.requireAdmin('gc')
+  return store.collectGarbage({...controlOf(control), ...input, dryRunWithout: pretend && new Set(pretend), ...options})
 }
 
 export async function withObjects<T>(

@@ -8,6 +8,7 @@ import {sha256} from '../compute/hash.js'
 import type {ObjectId} from '../format/id.js'
 import {type ChunkList, decodeChunkList} from '../format/objects/chunk-list.js'
 import type {TypedLink} from '../format/objects/links.js'
+import {isWideFrame} from '../format/storage/frame.js'
 import {isLive} from '../format/storage/ref.js'
 import {Reachability} from '../objects/reachability.js'
 import {verifyChunkLists, verifyFrame} from '../objects/verify-foreign.js'
@@ -143,7 +144,7 @@ export class ClientWrite {
     const received = await verifyFrame({frame, entries})
     const whole = received.filter(({type}) => type === 'bytes')
     const missing = await this.#transaction.missing(whole.map(({id}) => id))
-    if (missing.size === entries.length && frameIsIntact(frame)) {
+    if (missing.size === entries.length && frameIsIntact(frame) && !isWideFrame(frame)) {
       await this.#transaction.addFrame(frame, entries)
     } else {
       const size = entries.reduce((sum, {length}) => sum + length, 0)

@@ -22,7 +22,7 @@ export async function sendObjects(exchange: HttpExchange, context: RequestContex
       const packer = memoryPacker(PACK_BYTES, (pack, _, release) => send(RECORD.pack, pack).then(release))
       const meter = new Meter(context.control, 'sending', 'bytes')
       for await (const frameRead of objects.readFrames(ids)) {
-        await transferFrame(frameRead, () => 'content', packer, true)
+        await transferFrame(frameRead, () => 'content', packer, {trusted: true})
         await meter.advance(frameRead.frame.length)
       }
       await packer.flush()

@@ -20,7 +20,7 @@ export interface NameUsage {
   bytes: number
   /** About how many bytes of the packs they need, including what others need too. */
   storedBytes: number
-  /** About how many of those no other name, pin, task or worker needs. Removing the versions frees them. */
+  /** About how many of those no other name, pin, task or worker needs. Removing the versions frees at least those. */
   uniqueBytes: number
 }
 
@@ -88,7 +88,7 @@ function savingsOf(graph: ObjectGraph, versions: readonly Counted[]): Omit<Space
   let [distinct, stored] = [0, 0]
   graph.walk(rootsOf(refsOf(versions)), (entry) => {
     distinct += graph.contentLengths[entry]!
-    if (graph.contentLengths[entry]) stored += graph.weights[entry]!
+    if (graph.isContent(entry)) stored += graph.weights[entry]!
   })
   return {
     deduplicatedBytes: Math.max(0, bytesOf(versions) - distinct),

@@ -1,8 +1,13 @@
 import type {ObjectId} from '../../format/id.js'
 import type {LiveRef} from '../../format/storage/ref.js'
+import {GroupedIds} from '../../objects/entry-groups.js'
 import {IdSet} from '../../objects/id-set.js'
+import {Packer} from '../../objects/packer.js'
 import {Reachability} from '../../objects/reachability.js'
+import {transferEntries} from '../../objects/transfer.js'
+import {Weigher} from '../../objects/weigher.js'
 import {type Control, Meter} from '../../platform/control.js'
+import type {Objects} from '../../repository/objects.js'
 import {type RepositoryReader} from '../../repository/repository.js'
 
 /** An allowance for each ref's share of pack headers and footers. */
@@ -30,17 +35,29 @@ export async function chooseEvictions(
   const objects = await repository.objects([...protectedRefs, ...evictable.map(({ref}) => ref)])
   const meter = new Meter(control, 'measuring', 'items')
   const kept = new IdSet()
+  const keptFrames = new Weigher()
   let size = 0
   /** Counts what these refs add, unless the total would then pass `limit`. */
   const keep = async (refs: readonly LiveRef[], limit: number): Promise<boolean> => {
-    const added = new IdSet()
-    let total = size + refs.length * OVERHEAD_BYTES
+    const [added, lookAlikes, weigher] = [new IdSet(), new GroupedIds(), new Weigher(keptFrames)]
+    let plain = size + refs.length * OVERHEAD_BYTES
+    // What the entries in frames of look-alikes add, at the least and at the most.
+    let [least, most] = [0, 0]
     const roots = refs.flatMap(({content}) => content.roots)
     for await (const reached of new Reachability(objects).walk(roots, ({id}) => kept.has(id))) {
-      for (const {id, stored} of reached) if (!kept.has(id) && added.add(id)) total += stored.weight
+      for (const entry of reached) {
+        if (kept.has(entry.id) || !added.add(entry.id)) continue
+        const weight = weigher.weigh(entry.stored)
+        if (!entry.stored.sharedFrame) plain += weight
+        else if (lookAlikes.add(entry)) [least, most] = [least + Math.min(weight, entry.stored.weight), most + weight]
+      }
       await meter.advance(reached.length)
-      if (total > limit) return false
+      if (plain + least > limit) return false
     }
+    const fitsWithFrames = plain + most <= limit
+    const total = plain + (fitsWithFrames ? most : await sizeAlone(objects, lookAlikes, meter))
+    if (total > limit) return false
+    if (fitsWithFrames) weigher.commit()
     for (let number = 0; number < added.size; number++) kept.add(added.at(number))
     size = total
     return true
@@ -57,4 +74,14 @@ export async function chooseEvictions(
   for (const each of evictable.toSorted((a, b) => firstOf(b).addedAt - firstOf(a).addedAt))
     if (evicted.has(firstOf(each).ref) || !(await keep([each.ref], maxSize))) evicted.add(each.ref)
   return evicted
+}
+
+/** How many bytes some entries take when they are packed without their neighbours. */
+async function sizeAlone(objects: Objects, entries: GroupedIds, meter: Meter): Promise<number> {
+  let size = 0
+  const count = (bytes: Uint8Array): Promise<void> => Promise.resolve(void (size += bytes.length))
+  const packer = new Packer(() => Promise.resolve({write: count, finish: () => Promise.resolve()}))
+  await transferEntries(objects, entries, packer, {trusted: true, meter})
+  await packer.flush()
+  return size
 }

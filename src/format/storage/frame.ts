@@ -5,9 +5,11 @@ import {ByteReader, ByteWriter} from '../bytes.js'
 export const FRAME_HEADER_BYTES = 9
 /** The most content that a compressed frame may hold, which bounds what hostile input can make a reader allocate. */
 export const MAX_FRAME_CONTENT = 1024 * 1024
+/** The same for a wide frame, which belongs to format 2. Its payload is still no longer than another frame's. */
+export const MAX_WIDE_CONTENT = 8 * MAX_FRAME_CONTENT
 
 const CHECKSUM_BYTES = 4
-const CODECS = ['raw', 'zstd'] as const
+const CODECS = ['raw', 'zstd', 'wide'] as const
 type Codec = (typeof CODECS)[number]
 
 type Crc32 = (bytes: Uint8Array) => number
@@ -28,6 +30,8 @@ export function isFrameIntact(crc32: Crc32, frame: Uint8Array): boolean {
 
 export const isRawFrame = (frame: Uint8Array): boolean => frame[CHECKSUM_BYTES] === 0
 
+export const isWideFrame = (frame: Uint8Array): boolean => CODECS[frame[CHECKSUM_BYTES]!] === 'wide'
+
 /** The content of a frame: its entries, end to end. */
 export function openFrame(crc32: Crc32, decompress: Decompress, frame: Uint8Array): Uint8Array {
   const reader = new ByteReader(frame, 'A frame')
@@ -40,7 +44,8 @@ export function openFrame(crc32: Crc32, decompress: Decompress, frame: Uint8Arra
   if (codec === undefined) {
     throw isFrameIntact(crc32, frame) ? unsupported(`Compression method ${codecNumber}`) : reader.invalid('bad header')
   }
-  if (size > MAX_FRAME_CONTENT || declaredSize(payload) !== size) throw reader.invalid('it has an absurd size')
+  if (size > (codec === 'wide' ? MAX_WIDE_CONTENT : MAX_FRAME_CONTENT) || declaredSize(payload) !== size)
+    throw reader.invalid('it has an absurd size')
   // Decoders disagree on their errors, and Node's own takes a truncated payload for a shorter one.
   const content = ifPossible(() => decompress(payload, size))
   if (content?.length === size) return content

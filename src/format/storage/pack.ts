@@ -3,7 +3,7 @@ import {unsupported} from '../../base/error.js'
 import {ByteReader, ByteWriter} from '../bytes.js'
 import {type Hash, ID_BYTES, type ObjectId} from '../id.js'
 import {MAX_CHUNK} from '../objects/chunker.js'
-import {FRAME_HEADER_BYTES, MAX_FRAME_CONTENT} from './frame.js'
+import {FRAME_HEADER_BYTES, MAX_FRAME_CONTENT, MAX_WIDE_CONTENT} from './frame.js'
 
 const MAGIC = 'sfap'
 export const PACK_HEADER = new ByteWriter().header(MAGIC).finish()
@@ -32,9 +32,13 @@ export interface PackFrame {
   entries: PackEntry[]
 }
 
+/** A chunk list may be longer than other frames, but is then alone in its own. */
+export const isWide = ({size, entries}: Pick<PackFrame, 'size' | 'entries'>): boolean =>
+  size > MAX_FRAME_CONTENT && entries.length > 1
+
 /** Everything that follows a pack's frames: the table, its length and its checksum. */
 export function encodePackTable(hash: Hash, frames: readonly PackFrame[]): Uint8Array {
-  const writer = new ByteWriter().header(MAGIC)
+  const writer = new ByteWriter().header(MAGIC, frames.some(isWide) ? 2 : 1)
   for (const {length, entries} of frames) {
     writer.varint(length).varint(entries.length)
     for (const entry of entries) writer.u8(STORAGE_TYPES.indexOf(entry.type)).varint(entry.length).hex(entry.id)
@@ -55,7 +59,7 @@ export function decodePackTable(hash: Hash, tail: Uint8Array, packSize: number, 
   const reader = new ByteReader(tail.subarray(0, -PACK_FOOTER_BYTES), `Pack ${name}`)
   const checksum = new ByteReader(tail.subarray(-ID_BYTES), `Pack ${name}`).hex(ID_BYTES)
   if (checksum !== hash(tail.subarray(0, -ID_BYTES))) throw reader.invalid("its table's checksum does not match")
-  reader.header(MAGIC)
+  const version = reader.header(MAGIC, 2)
 
   const frames: PackFrame[] = []
   let offset = PACK_HEADER.length
@@ -66,7 +70,7 @@ export function decodePackTable(hash: Hash, tail: Uint8Array, packSize: number, 
       frame.entries.push(entry)
       frame.size += entry.length
     }
-    checkFrame(reader, frame)
+    checkFrame(reader, frame, version)
     frames.push(frame)
     offset += frame.length
   }
@@ -83,9 +87,10 @@ function readEntry(reader: ByteReader, offset: number): PackEntry {
   return {id: reader.hex(ID_BYTES), type, offset, length}
 }
 
-function checkFrame(reader: ByteReader, {length, size, entries}: PackFrame): void {
+function checkFrame(reader: ByteReader, {length, size, entries}: PackFrame, version: number): void {
   const payload = length - FRAME_HEADER_BYTES
   if (entries.length === 0 || payload < 0 || payload > size) throw reader.invalid('a frame has an absurd size')
   if (payload !== size && entries.some(({type}) => type === 'chunks')) throw reader.invalid('a chunk list is not raw')
-  if (size > MAX_FRAME_CONTENT && entries.length > 1) throw reader.invalid('a frame is too large')
+  if (isWide({size, entries}) && (version < 2 || size > MAX_WIDE_CONTENT || payload > MAX_FRAME_CONTENT))
+    throw reader.invalid('a frame is too large')
 }

@@ -25,7 +25,8 @@ const packSchema = v.object({
 })
 
 export const DOCUMENTS = {
-  format: v.object({id: v.string(), features: v.array(v.string())}),
+  /** Its version is that of the remote: 2 once a pack may have wide frames. */
+  format: v.object({version: v.optional(countSchema), id: v.string(), features: v.array(v.string())}),
   ref: v.pipe(
     v.object({
       ...refSchema.entries,
@@ -75,6 +76,6 @@ export function decodeDocument<Kind extends DocumentKind>(
   }
   const body = parseJson(json, what)
   const {version} = checked(v.object({sfa: v.literal(kind), version: countSchema}), body, what)
-  if (version !== 1) throw unsupported(`${what} in format ${version}`)
+  if (version !== 1 && (kind !== 'format' || version !== 2)) throw unsupported(`${what} in format ${version}`)
   return checked(DOCUMENTS[kind] as v.GenericSchema<Document<Kind>>, body, what)
 }

@@ -10,9 +10,10 @@ import {INTENT_LIFE_MS} from '../layout/intent.js'
 import {ALIASES, CLOCK, CONDEMNATIONS, MAPS, packKey, PACKS, SNAPSHOT} from '../layout/keys.js'
 import type {BackendSession} from '../layout/session.js'
 import {listNamed, LiveSet} from './live-set.js'
+import {regroupRemote} from './regroup.js'
 import {renewHints} from './renew-hints.js'
 import {repack} from './repack.js'
-import {findSparsePacks} from './survey.js'
+import {findSparsePacks, type LivePack} from './survey.js'
 
 /** The most rounds of repacking. Where an object is in two packs, a new map may take the other copy, and call for another. */
 const MAX_ROUNDS = 16
@@ -28,15 +29,18 @@ export async function collectGarbage(session: BackendSession, options: CollectOp
     if (round === MAX_ROUNDS) throw notCompact(session, `some were left after ${MAX_ROUNDS} rounds of repacking`)
     const {liveSet, packs} = last
     const {sparse, small, whole} = await findSparsePacks(session, liveSet, options)
-    const left = options.compact ? [...packs].filter((name) => !whole.has(name)) : []
+    const left = options.compact ? [...packs.keys()].filter((name) => !whole.has(name)) : []
     // Any other pack that is neither sparse nor whole shows that refs have changed, and calls for another round.
     const isSettled = sparse.length === 0 && left.every((name) => liveSet.covers(name) && !liveSet.isMapped(name))
     if (isSettled && left.length > 0) throw notCompact(session, `an unfinished push covers ${left.length} packs`)
-    if (isSettled && small.length === 0) break
+    const aggressive = options.aggressive && round === 0
+    if (isSettled && small.length === 0 && !aggressive) break
     const before = session.traffic.uploadedBytes
-    await repack(session, sparse, options)
+    const replaced = await regroupRemote(session, last, sparse, {...options, aggressive})
+    const unreplaced = (some: LivePack[]): LivePack[] => some.filter(({name}) => !replaced.has(name))
+    await repack(session, unreplaced(sparse), options)
     // Joining is only for speed, so packs that cannot be read stay as they are.
-    for (const packs of small) await unlessDamaged(() => repack(session, packs, options))
+    for (const packs of small) await unlessDamaged(() => repack(session, unreplaced(packs), options))
     const uploaded = session.traffic.uploadedBytes - before
     last = await sweep(session)
     freed += last.freed - uploaded
@@ -65,7 +69,7 @@ function notCompact({location}: BackendSession, reason: string): SfaError {
 async function sweep(
   session: BackendSession,
   {withHints = false} = {},
-): Promise<{freed: number; liveSet: LiveSet; packs: Set<string>}> {
+): Promise<{freed: number; liveSet: LiveSet; packs: Map<string, ListedFile>}> {
   const [packs, maps] = [await listNamed(session, PACKS), await listNamed(session, MAPS)]
   const others = await toArray(session.readAll('condemnation', CONDEMNATIONS))
   const now = await serverTime(session)
@@ -111,7 +115,7 @@ async function sweep(
   const spent = []
   for (const other of others) if (await allGone(session, other)) spent.push(other.file)
   await session.remove([...[...spent, ...unfinished, ...strays].map(({key}) => key), ...liveSet.expiredIntents])
-  return {freed: sizeOf([...deleting, ...unfinished]), liveSet, packs: new Set(packs.keys())}
+  return {freed: sizeOf([...deleting, ...unfinished]), liveSet, packs}
 }
 
 async function allGone(session: BackendSession, {packs, maps}: {packs: string[]; maps: string[]}): Promise<boolean> {

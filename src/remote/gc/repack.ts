@@ -2,6 +2,7 @@ import {hasCode} from '../../base/error.js'
 import {repackSteps} from '../../objects/repack-policy.js'
 import {mapAhead, toArray} from '../../platform/pipeline.js'
 import type {CollectOptions} from '../../repository/repository.js'
+import type {WriteOptions} from '../../repository/transaction.js'
 import {MappedObjects} from '../layout/mapped-objects.js'
 import {RemoteRefs, type StoredRef} from '../layout/refs.js'
 import {type BackendSession, PARALLEL_REQUESTS} from '../layout/session.js'
@@ -17,22 +18,35 @@ export async function repack(
   packs: readonly LivePack[],
   options: CollectOptions,
 ): Promise<void> {
-  const refs = new RemoteRefs(session)
   for (const step of repackSteps(packs, STEP_BYTES)) {
-    // An earlier step may have given them new maps.
-    const keys = new Set(step.flatMap(({users}) => users.map(({ref}) => ref.key)))
-    const current = await toArray(mapAhead(keys, PARALLEL_REQUESTS, (key) => refs.read(key)))
-    const bases = current.filter((ref): ref is StoredRef => Boolean(ref?.map))
-    const {packed} = await MappedObjects.load(session, bases)
-    const transaction = new RemoteTransaction(session, packed, bases, options)
-    try {
-      await transaction.reupload(new Map(step.flatMap(({groups}) => [...groups]).filter(([id]) => packed.locate(id))))
-      for (const ref of bases) await transaction.remap(ref)
-    } catch (error) {
-      // Another gc has got there first.
-      if (!hasCode(error, 'corrupt') || !(await transaction.basesMoved())) throw error
-    } finally {
-      await transaction.close()
-    }
+    await replacePacks(session, step, options, async (transaction, bases) => {
+      const entries = step.flatMap(({groups}) => [...groups])
+      await transaction.reupload(new Map(entries.filter(([id]) => transaction.objects.locate(id))))
+      return bases
+    })
+  }
+}
+
+/** Begins a write on the users of `packs`. `fill` uploads new packs, and returns the refs that are to get new maps. */
+export async function replacePacks(
+  session: BackendSession,
+  packs: readonly LivePack[],
+  options: WriteOptions,
+  fill: (transaction: RemoteTransaction, bases: StoredRef[]) => Promise<StoredRef[]>,
+): Promise<void> {
+  // An earlier step may have given them new maps.
+  const refs = new RemoteRefs(session)
+  const keys = new Set(packs.flatMap(({users}) => users.map(({ref}) => ref.key)))
+  const current = await toArray(mapAhead(keys, PARALLEL_REQUESTS, (key) => refs.read(key)))
+  const bases = current.filter((ref): ref is StoredRef => Boolean(ref?.map))
+  const {packed} = await MappedObjects.load(session, bases)
+  const transaction = new RemoteTransaction(session, packed, bases, options)
+  try {
+    for (const ref of await fill(transaction, bases)) await transaction.remap(ref)
+  } catch (error) {
+    // Another gc has got there first.
+    if (!hasCode(error, 'corrupt') || !(await transaction.basesMoved())) throw error
+  } finally {
+    await transaction.close()
   }
 }

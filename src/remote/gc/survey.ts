@@ -4,8 +4,10 @@ import {isDeepStrictEqual} from 'node:util'
 import {hasCode} from '../../base/error.js'
 import {sha256} from '../../compute/hash.js'
 import type {ObjectId} from '../../format/id.js'
+import {isRegrouped} from '../../format/storage/regrouped.js'
 import {encodeDocument} from '../../format/storage/remote.js'
 import {chooseSparse, deadBytes, type PackUse} from '../../objects/repack-policy.js'
+import {Weigher} from '../../objects/weigher.js'
 import {Meter} from '../../platform/control.js'
 import {mapAhead} from '../../platform/pipeline.js'
 import type {EntryGroup} from '../../repository/objects.js'
@@ -40,6 +42,7 @@ interface Survey {
 /** What the maps alone say about a pack. */
 interface MappedUse {
   size: number
+  tail: number
   /** Whether one ref needs all of it. */
   isFull: boolean
   users: MappedRef[]
@@ -77,11 +80,11 @@ export async function findSparsePacks(
   return {sparse, small: small.filter(({length}) => length > 1), whole: new Set([...full, ...filled])}
 }
 
-function usesOf(refs: readonly MappedRef[]): Map<string, MappedUse> {
+export function usesOf(refs: readonly MappedRef[]): Map<string, MappedUse> {
   const uses = new Map<string, MappedUse>()
   for (const user of refs) {
-    for (const {name, size, full} of user.packs) {
-      const use = uses.get(name) ?? {size, isFull: false, users: []}
+    for (const {name, size, tail, full} of user.packs) {
+      const use = uses.get(name) ?? {size, tail, isFull: false, users: []}
       use.isFull ||= full
       use.users.push(user)
       uses.set(name, use)
@@ -97,13 +100,13 @@ function joinableAmong(uses: ReadonlyMap<string, MappedUse>, usersHash: Readonly
   const byUsers = new Map<string, string[]>()
   for (const [name, {size}] of uses) {
     const users = usersHash.get(name)!
-    if (size < SMALL_PACK_BYTES && !byUsers.get(users)?.push(name)) byUsers.set(users, [name])
+    if (size < SMALL_PACK_BYTES && !isRegrouped(name) && !byUsers.get(users)?.push(name)) byUsers.set(users, [name])
   }
   return [...byUsers.values()].filter(({length}) => length >= LEAST_JOINED)
 }
 
 /** Walks the users of some packs, to find what is needed of each. */
-async function measure(
+export async function measure(
   session: BackendSession,
   wanted: ReadonlyMap<string, MappedUse>,
   options: CollectOptions,
@@ -117,6 +120,7 @@ async function measure(
   }
 
   const packs = new Map<string, LivePack>()
+  const weigher = new Weigher()
   for await (const {user, reader, needs} of mapAhead(users, PARALLEL_WALKS, walk)) {
     for (const [name, entries] of needs ?? []) {
       const known = reader.packs.get(name)
@@ -126,7 +130,8 @@ async function measure(
       pack.users.push(user)
       const fresh = [...entries].filter(([id]) => !pack.groups.has(id))
       for (const [id, group] of fresh) pack.groups.set(id, group)
-      for (const stored of await reader.find(fresh.map(([id]) => id))) pack.liveBytes += stored?.weight ?? 0
+      for (const stored of await reader.find(fresh.map(([id]) => id)))
+        pack.liveBytes += stored ? weigher.weigh(stored) : 0
       pack.liveEntries = pack.groups.size
     }
     await meter.advance(1)

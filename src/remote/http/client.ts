@@ -1,5 +1,5 @@
 import {ADVICE} from '../../base/advice.js'
-import {corrupt, SfaError, unlessDamaged} from '../../base/error.js'
+import {corrupt, hasCode, SfaError, unlessDamaged} from '../../base/error.js'
 import {type ObjectId} from '../../format/id.js'
 import {isLive, type LiveRef, type Ref} from '../../format/storage/ref.js'
 import {lacksObjects} from '../../objects/known-damage.js'
@@ -85,8 +85,18 @@ export class HttpRemote implements Repository {
     return significantOffset(http.clockOffset)
   }
 
-  collectGarbage({compact, maxBytes, dryRunWithout: pretend}: CollectOptions): Promise<number> {
-    return this.#connection.call('collect', {compact, maxBytes, pretend: pretend && [...pretend]})
+  async collectGarbage(options: CollectOptions): Promise<number> {
+    const {compact, maxBytes, dryRunWithout: pretend, newestFirst = []} = options
+    const input = {compact, maxBytes, pretend: pretend && [...pretend], newestFirst: [...newestFirst]}
+    if (!options.aggressive) return this.#connection.call('collect', input)
+    const {freedBytes, warnings} = await this.#connection.call('collect/aggressive', input).catch((error: unknown) => {
+      if (!hasCode(error, 'not-found')) throw error
+      throw new SfaError('unsupported-format', `The sfa that serves ${this.location} is too old to regroup`, {
+        hint: 'Upgrade sfa on the server.',
+      })
+    })
+    for (const warning of warnings) options.onWarning?.(warning)
+    return freedBytes
   }
 
   checkFiles(): Promise<Fault[]> {

@@ -35,7 +35,18 @@ const nothing = v.object({})
 /** A ref, and the root that the client saw in it. */
 const claims = v.array(v.object({key: text, root: v.optional(idSchema)}))
 const scope = v.union([v.object({refs: claims}), v.object({write: text})])
-const stored = v.object({type: v.picklist(STORAGE_TYPES), length: countSchema, weight: v.number()})
+const stored = v.object({
+  type: v.picklist(STORAGE_TYPES),
+  length: countSchema,
+  weight: v.number(),
+  sharedFrame: v.optional(v.object({key: text, length: countSchema})),
+})
+const collecting = v.object({
+  compact: v.optional(v.boolean()),
+  maxBytes: v.optional(countSchema),
+  pretend: v.optional(v.array(text)),
+  newestFirst: v.optional(v.array(text)),
+})
 const change = v.object({
   key: text,
   expect: v.union([countSchema, v.literal('any')]),
@@ -67,10 +78,8 @@ export const CALLS = {
   'writes/flush': [v.object({write: text}), v.null()],
   'writes/commit': [v.object({write: text, attempt: countSchema, changes: v.array(change)}), v.boolean()],
   'writes/close': [v.object({write: text}), v.null()],
-  collect: [
-    v.object({compact: v.optional(v.boolean()), maxBytes: v.optional(countSchema), pretend: v.optional(v.array(text))}),
-    countSchema,
-  ],
+  collect: [collecting, countSchema],
+  'collect/aggressive': [collecting, v.object({freedBytes: countSchema, warnings: v.array(v.string())})],
   inspect: [nothing, v.array(v.object({file: v.string(), message: v.string()}))],
   usage: [nothing, v.object({packs: countSchema, packBytes: countSchema, overheadBytes: countSchema})],
 } as const

@@ -4,6 +4,7 @@ import {GroupedIds} from '../../objects/entry-groups.js'
 import {describeLocation} from '../../objects/locations.js'
 import type {RangedReader} from '../../objects/ranged-reader.js'
 import {Reachability} from '../../objects/reachability.js'
+import {Weigher} from '../../objects/weigher.js'
 import type {Objects} from '../../repository/objects.js'
 
 /** A pack from which a ref needs less than this is a minor one: its requests cost more than its bytes. */
@@ -33,8 +34,9 @@ export async function findNeeds(objects: Objects, roots: readonly TypedLink[]): 
 export function packsToRollUp(needs: Needs, reader: RangedReader): string[] {
   if (needs.size <= MOST_MINOR_PACKS) return []
   const weigh = (entries: GroupedIds): number => {
+    const weigher = new Weigher()
     let bytes = 0
-    for (const [id] of entries) if ((bytes += describeLocation(reader.locate(id)!).weight) >= MINOR_BYTES) break
+    for (const [id] of entries) if ((bytes += weigher.weigh(describeLocation(reader.locate(id)!))) >= MINOR_BYTES) break
     return bytes
   }
   const weighed = Array.from(needs, ([name, entries]) => ({name, bytes: weigh(entries)}))

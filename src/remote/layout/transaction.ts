@@ -11,7 +11,7 @@ import {transferEntries} from '../../objects/transfer.js'
 import {Meter, throwIfAborted} from '../../platform/control.js'
 import {allOrFirstError, batches, Pipeline} from '../../platform/pipeline.js'
 import {hasMoved} from '../../repository/moved.js'
-import type {EntryGroup, Objects} from '../../repository/objects.js'
+import type {EntryGroup, EntrySink, Objects} from '../../repository/objects.js'
 import type {RefChange, Transaction, WriteOptions} from '../../repository/transaction.js'
 import {mustRestart} from '../../repository/update-refs.js'
 import {writeHints} from './hints.js'
@@ -140,15 +140,18 @@ export class RemoteTransaction implements Transaction {
     return true
   }
 
-  /**
-   * Uploads these entries anew, so that maps written from now on do without the packs that held them. The new packs take
-   * the place of bytes that may have been verified already, so they are read back whole.
-   */
-  async reupload(entries: ReadonlyMap<ObjectId, EntryGroup>, trusted = true): Promise<void> {
+  /** Uploads these entries anew, so that maps written from now on do without the packs that held them. */
+  reupload(entries: ReadonlyMap<ObjectId, EntryGroup>, trusted = true): Promise<void> {
     const meter = new Meter(this.#options, 'repacking', 'bytes')
+    return this.rewrite((sink) => transferEntries(this.#nearest, entries, sink, {trusted, meter}))
+  }
+
+  /** Uploads packs that take the place of bytes that may have been verified already, and so reads them back whole. */
+  async rewrite<T>(fill: (sink: EntrySink) => Promise<T>): Promise<T> {
     this.#readBack = 'whole'
-    await transferEntries(this.#nearest, entries, this.#packer, {trusted, meter})
+    const result = await fill(this.#packer)
     await this.flush()
+    return result
   }
 
   /** Gives a ref a new map, unless it has changed since it was read. */

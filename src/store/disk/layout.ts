@@ -17,12 +17,14 @@ const MARKER = '.store'
 const LATER_FILES = ['index', 'reserve']
 
 const formatSchema = v.object({
-  version: v.literal(1),
+  version: v.picklist([1, 2]),
   features: v.array(v.string()),
   id: v.string(),
   /** Present if the packs are not in the store's own directory. */
   packs: v.optional(v.string()),
 })
+
+type Format = v.InferOutput<typeof formatSchema>
 
 /** Where the parts of an existing store are. */
 export interface Layout {
@@ -57,6 +59,18 @@ export function requireKnownFeatures({root}: Layout): void {
   if (feature !== undefined) throw unsupported(`Writing to a store with the feature "${feature}"`)
 }
 
+export const allowsWideFrames = ({root}: Layout): boolean => readFormat(root)?.version === 2
+
+/** Puts a store in format 2, which must come before its first wide frame. Returns false if it was in that already. */
+export async function allowWideFrames({root}: Layout, signal?: AbortSignal): Promise<boolean> {
+  const lock = await FileLock.acquire(storeLockPath(root), signal)
+  return lock.releaseAfter(() => {
+    const {version, features, id, packs = join(root, 'packs')} = readFormat(root)!
+    if (version < 2) writeFormat({root, packs, id}, {version: 2, features})
+    return version < 2
+  })
+}
+
 /** Creates a store. The format file comes last, so an interrupted creation is simply continued. */
 export async function createLayout(root: string, packs: string | undefined, signal?: AbortSignal): Promise<Layout> {
   const taken = ifPresent(() => readdirSync(root))?.find((name) => LATER_FILES.includes(name))
@@ -81,7 +95,7 @@ function initialise(root: string, packs: string): Layout {
   journal.replace({journal: 1, store: id, generation: 1}, [])
   const layout = {root, packs, id}
   writeMarker(layout)
-  writeFormat(layout, [])
+  writeFormat(layout)
   return layout
 }
 
@@ -90,8 +104,8 @@ function writeMarker({packs, id}: Layout): void {
   replaceFile(join(packs, MARKER), [Buffer.from(`${id}\n`)])
 }
 
-function writeFormat({root, packs, id}: Layout, features: string[]): void {
-  const format = {version: 1, features, id, packs: packs === join(root, 'packs') ? undefined : packs}
+function writeFormat({root, packs, id}: Layout, {version = 1, features = []}: Partial<Format> = {}): void {
+  const format = {version, features, id, packs: packs === join(root, 'packs') ? undefined : packs}
   replaceFile(join(root, 'format'), [encodeJson(format), Buffer.from('\n')])
 }
 
@@ -107,7 +121,7 @@ export async function repairLayout(root: string, given: string | undefined, sign
     const owner = packsOwner(packs)
     if (id === undefined || (format?.id === id) === (owner === id)) return []
     if (owner === id) {
-      writeFormat({root, packs, id}, format?.features ?? [])
+      writeFormat({root, packs, id}, format)
       return [{file: 'format', message: "The store's format file was damaged or missing"}]
     }
     // The packs may be on a disk that is not mounted, or have moved, or these may be another store's.
@@ -120,14 +134,14 @@ export async function repairLayout(root: string, given: string | undefined, sign
   })
 }
 
-function readFormat(root: string): v.InferOutput<typeof formatSchema> | undefined {
+function readFormat(root: string): Format | undefined {
   const path = join(root, 'format')
   const bytes = ifPresent(() => readFileSync(path))
   if (!bytes) return undefined
   try {
     const format = parseJson(bytes, path)
     const {version} = checked(v.object({version: countSchema}), format, path)
-    if (version > 1) throw unsupported(`Store format ${version}, which ${path} states,`)
+    if (version > 2) throw unsupported(`Store format ${version}, which ${path} states,`)
     return checked(formatSchema, format, path)
   } catch (error) {
     if (!hasCode(error, 'corrupt')) throw error

@@ -22,8 +22,9 @@ export class Staging {
   readonly #syncing = new Pipeline(() => SYNCING)
   readonly #handles = new Set<FileHandle>()
 
-  constructor(directory: () => Promise<PackFiles>, encoder?: FrameEncoder) {
-    this.packer = new Packer(async () => this.#startPack(await directory()), encoder)
+  /** The packs' names start with `prefix`. */
+  constructor(directory: () => Promise<PackFiles>, encoder?: FrameEncoder, prefix = '') {
+    this.packer = new Packer(async () => this.#startPack(await directory(), prefix), encoder)
   }
 
   /** Once this resolves, everything added is in synced packs. */
@@ -42,8 +43,8 @@ export class Staging {
     await Promise.allSettled(Array.from(this.#handles, (handle) => handle.close()))
   }
 
-  async #startPack(directory: PackFiles): Promise<PackOutput> {
-    const name = randomHex(PACK_NAME_BYTES)
+  async #startPack(directory: PackFiles, prefix: string): Promise<PackOutput> {
+    const name = prefix + randomHex(PACK_NAME_BYTES).slice(prefix.length)
     const path = directory.path(name)
     const fail = (error: unknown): never => {
       throw toSfaError(error, path)

@@ -13,9 +13,10 @@ import {isOutOfSpace, keepReserve} from '../disk/reserve.js'
 import {heldPacks, removeAbandonedScratch} from '../disk/scratch.js'
 import type {IndexedJournal} from '../index/indexed-journal.js'
 import {LiveSet} from './live-set.js'
+import {ExaminedPacks, regroupStore} from './regroup.js'
 import {repack, sparsePacks, STEP_BYTES, STEP_ENTRIES} from './repack.js'
 
-/** The index is rebuilt once this share of its rows describes dropped packs. */
+/** The index is rebuilt once this share of its rows describes dropped packs, or was moved and left free pages behind. */
 const STALE_ROWS = 0.25
 /** A ref's own row and its aliases. */
 const ROWS_PER_REF = 3
@@ -43,10 +44,11 @@ export async function collectGarbage(journal: IndexedJournal, options: CollectOp
     await sweep(journal, liveSet, signal)
     // Unlinking before any repacking is what frees a full disk.
     freed += await unlinkUnlisted(journal, liveSet, signal)
-    freed += await repackSparse(journal, liveSet, options)
+    const rewritten = await rewrite(journal, liveSet, options)
+    freed += rewritten.freed
     await journal.writeLocked(signal, async () => {
       await liveSet.catchUp()
-      compactJournal(journal, liveSet, options)
+      compactJournal(journal, liveSet, rewritten.regroupedEntries, options)
     })
     for (const pack of journal.rechecks.list()) if (!liveSet.state.packs.has(pack)) journal.rechecks.remove(pack)
     if (options.compact) removeFile(join(journal.layout.root, DAMAGED_JOURNAL))
@@ -82,28 +84,53 @@ function unlisted({packs}: IndexedJournal, {state}: LiveSet): {names: string[]; 
   return {names, bytes: names.reduce((sum, name) => sum + (packs.size(name) ?? 0), 0)}
 }
 
-async function repackSparse(journal: IndexedJournal, liveSet: LiveSet, options: CollectOptions): Promise<number> {
-  const held = await journal.writeLocked(options.signal, () => heldPacks(journal.packs))
+/** Regroups what is new, and then repacks what is still sparse. */
+async function rewrite(
+  journal: IndexedJournal,
+  liveSet: LiveSet,
+  options: CollectOptions,
+): Promise<{freed: number; regroupedEntries: number}> {
+  const {signal} = options
+  const examined = new ExaminedPacks(journal.layout.root)
+  const result = {freed: 0, regroupedEntries: 0}
+  const orWarn = async (isRequired: boolean | undefined, warning: string, work: () => Promise<void>): Promise<void> =>
+    work().catch((error: unknown) => {
+      if (isRequired || !isOutOfSpace(error)) throw error
+      options.onWarning?.(warning)
+    })
+
+  await orWarn(options.aggressive, 'The disk is too full to regroup.', async () => {
+    for await (const {bytes, entries} of regroupStore(journal, liveSet, examined, options)) {
+      result.freed += (await unlinkUnlisted(journal, liveSet, signal)) - bytes
+      result.regroupedEntries += entries
+    }
+  })
+  const held = await journal.writeLocked(signal, () => heldPacks(journal.packs))
   const sparse = sparsePacks(liveSet, options).filter(({name}) => !held.has(name))
   const meter = new Meter(options, 'repacking', 'bytes', Math.round(sparse.reduce((sum, p) => sum + p.liveBytes, 0)))
-  let freed = 0
-  try {
+  await orWarn(options.compact, 'The disk is too full to repack, so some dead bytes remain.', async () => {
     for (const step of repackSteps(sparse, STEP_BYTES, STEP_ENTRIES)) {
-      freed -= await repack(journal, liveSet, step, meter, options.signal)
-      freed += await unlinkUnlisted(journal, liveSet, options.signal)
+      for (const {name, size} of await repack(journal, liveSet, step, meter, signal)) {
+        result.freed -= size
+        if (step.every((pack) => examined.names.has(pack.name))) examined.names.add(name)
+      }
+      result.freed += await unlinkUnlisted(journal, liveSet, signal)
     }
-  } catch (error) {
-    if (options.compact || !isOutOfSpace(error)) throw error
-    options.onWarning?.('The disk is too full to repack, so some dead bytes remain.')
-  }
-  return freed
+  })
+  examined.save(liveSet.state.packs.keys())
+  return result
 }
 
 /** With `compact` the index is always built anew, because LMDB's free pages still hold what was deleted. */
-function compactJournal(journal: IndexedJournal, {state}: LiveSet, {compact = false}: CollectOptions): void {
+function compactJournal(
+  journal: IndexedJournal,
+  {state}: LiveSet,
+  moved: number,
+  {compact = false}: CollectOptions,
+): void {
   const {index} = journal
   const needed = index.packs().reduce((sum, {entries}) => sum + entries + 1, ROWS_PER_REF * state.refs.size)
-  const rebuild = compact || !journal.isPersisted || needed < journal.lmdb.database!.rowCount * (1 - STALE_ROWS)
+  const rebuild = compact || !journal.isPersisted || needed - moved < journal.lmdb.database!.rowCount * (1 - STALE_ROWS)
   // A stat cache is of no use once the path that was pushed is gone.
   const caches: Array<[string, Uint8Array | undefined]> = []
   for (const path of compact ? [] : index.cachedPaths()) {
