@@ -47,6 +47,8 @@ inputs:
   matrix:
     description: Tells the legs of a matrix apart, so that a rerun replaces only its own artifact. Leave it as it is.
     default: ${{ toJSON(matrix) }}
+  caller:
+    description: Any text that differs between the calls of this workflow in one run. Only a runner other than GitHub's needs it.
 outputs:
   artifact-id:
     description: The artifact's id, for artifact-ids and as a REF.

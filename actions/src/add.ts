@@ -5,19 +5,17 @@ import type {Added} from '../../src/artifacts/names/describe.js'
 import {pinLabel, readPin} from '../../src/artifacts/names/pin-refs.js'
 import {tellGitHub} from '../../src/cli/output/github.js'
 import {amount, versionLabel} from '../../src/cli/output/text.js'
-import {sha256} from '../../src/compute/hash.js'
 import {type Artifact, type Control, label, pin, type Repository, SfaError} from '../../src/index.js'
 import {setting} from '../../src/platform/settings/settings.js'
 import {attemptOf, HIDDEN_BY, isHidden, namesOf} from './find.js'
 import {count, isOn, text} from './inputs.js'
+import {hasStored, jobLabels} from './job.js'
 import {say, warn} from './log.js'
 import {fromRunner, Run} from './names.js'
 
 const DAY_MS = 86_400_000
 /** GitHub's own default. */
 const RETENTION_DAYS = 90
-/** The label that identifies a job, and its leg of a matrix, across the attempts of a run. */
-const JOB = 'actions.job'
 
 type WriteOptions = Control & VersionOptions & {name: string; labels: Record<string, string>; sign: boolean}
 
@@ -25,7 +23,7 @@ type WriteOptions = Control & VersionOptions & {name: string; labels: Record<str
 export class Slot {
   readonly run = new Run()
   readonly #name: string
-  readonly #job = sha256(Buffer.from(`${fromRunner('GITHUB_JOB')} ${text('matrix') ?? ''}`)).slice(0, 12)
+  readonly #job = jobLabels()
   readonly #options: WriteOptions
   readonly #pin: string | undefined
   readonly #mayMovePin = isOn('move-pin')
@@ -33,7 +31,7 @@ export class Slot {
   constructor(name: string) {
     count('compression-level', 9)
     const days = count('retention-days') || Number(setting('GITHUB_RETENTION_DAYS')) || RETENTION_DAYS
-    const [labels, given] = [{[JOB]: this.#job}, text('pin')]
+    const [labels, given] = [this.#job, text('pin')]
     this.#name = name
     this.#options = {name: this.run.nameOf(name), labels, ttl: days * DAY_MS, sign: isOn('sign'), onWarning: warn}
     this.#pin = given && this.run.pinOf(given)
@@ -67,17 +65,27 @@ export class Slot {
    */
   async leaveEmpty(remote: Repository, ofFile = false): Promise<void> {
     for (const {name, versions, current} of await namesOf(remote, this.run, ofFile ? undefined : this.#name)) {
-      if (!current || !this.#isRerunOf(versions) || (ofFile && versions.every(({type}) => type !== 'file'))) continue
+      if (!current || (ofFile && versions.every(({type}) => type !== 'file'))) continue
+      if (!this.#isRerunOf(name, versions)) continue
       await label(remote, versionLabel(current), {labels: {[HIDDEN_BY]: name}})
       say(`Withdrew ${versionLabel(current)}, which an earlier attempt stored`)
     }
   }
 
-  /** A later job may have overwritten this job's artifact, and is then rerun after it. */
-  #isRerunOf(versions: readonly Artifact[]): boolean {
-    return (
-      attemptOf(versions[0]!) < Number(fromRunner('GITHUB_RUN_ATTEMPT')) &&
-      versions.some(({labels}) => labels[JOB] === this.#job)
+  /**
+   * Whether this job stored one of a name's versions in an earlier attempt. A later job may have overwritten that, and is
+   * then rerun after it. Where it cannot be told this throws, since to replace and to keep could both be wrong.
+   */
+  #isRerunOf(name: string, versions: readonly Artifact[]): boolean {
+    const isEarlier = attemptOf(versions[0]!) < Number(fromRunner('GITHUB_RUN_ATTEMPT'))
+    const answer = isEarlier ? hasStored(this.#job, versions) : 'no'
+    if (answer !== 'perhaps' || isHidden(versions[0]!)) return answer === 'yes'
+    throw new SfaError(
+      'conflict',
+      `An earlier attempt stored ${name}, and the runner does not say whether this job did`,
+      {
+        hint: 'Start a new run. To allow reruns, give the step the input caller, with another text for each call of its workflow.',
+      },
     )
   }
 
@@ -87,7 +95,7 @@ export class Slot {
     const versions = (await namesOf(remote, this.run, this.#name))[0]?.versions ?? []
     const [latest] = versions
     if (!latest) return {ifNew: true}
-    if (this.#isRerunOf(versions) || isHidden(latest)) return {ifMatch: latest.id}
+    if (isHidden(latest) || this.#isRerunOf(this.#name, versions)) return {ifMatch: latest.id}
     throw new SfaError('conflict', `This run has an artifact ${this.#name} already`, {
       hint: 'Give each job, and each leg of a matrix, a name of its own. An upload replaces it with overwrite: true.',
     })

@@ -1,5 +1,6 @@
 // Runs an action's entry script as GitHub's runner does: with inputs in variables, and results in files.
 import {execFile} from 'node:child_process'
+import {randomUUID} from 'node:crypto'
 import {mkdirSync, mkdtempSync, readdirSync, readFileSync, writeFileSync} from 'node:fs'
 import {join, relative} from 'node:path'
 import * as assert from 'uvu/assert'
@@ -31,7 +32,10 @@ export function github(t) {
   let jobs = 0
 
   /** A job on a fresh runner, whose workspace has `files`. */
-  function job(files = {}, {name = 'build', matrix = null, run = 7, attempt = 1, repository = 'acme/app', env} = {}) {
+  function job(
+    files = {},
+    {name = 'build', matrix = null, run = 7, attempt = 1, repository = 'acme/app', callers = [], env} = {},
+  ) {
     const machine = `job-${++jobs}`
     const [cwd, home, temp] = ['work', 'home', 'temp'].map((part) => w.path(machine, part))
     for (const directory of [cwd, home, temp]) mkdirSync(directory, {recursive: true})
@@ -44,6 +48,7 @@ export function github(t) {
       SFA_REMOTE: w.path('remote'),
       ...prefixed('GITHUB_', {ACTIONS: true, SERVER_URL: 'https://github.com', REF: 'refs/heads/main'}),
       ...prefixed('GITHUB_', {REPOSITORY: repository, RUN_ID: run, RUN_ATTEMPT: attempt, JOB: name}),
+      ACTIONS_ORCHESTRATION_ID: [randomUUID(), ...callers, name, '__default'].join('.'),
       ...env,
     }
     const expressions = {

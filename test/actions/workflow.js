@@ -14,8 +14,11 @@ import {filesIn} from './runner.js'
 
 const test = suite('workflows under act')
 
+/** act gives a job no orchestration id, so a step that is rerun needs the input `caller`. */
+const withCaller = (workflow) => workflow.replace(/(upload|merge)@v1\n +with:\n( +)/g, '$&caller: top\n$2')
+
 const WORKFLOWS = {
-  '.github/workflows/build.yml': readFileSync(join(project, 'docs/examples/github.yml'), 'utf8'),
+  '.github/workflows/build.yml': withCaller(readFileSync(join(project, 'docs/examples/github.yml'), 'utf8')),
   '.github/workflows/failing.yml': readFileSync(join(import.meta.dirname, 'failing.yml'), 'utf8'),
 }
 
