@@ -40,6 +40,8 @@ export const resultSchema = v.object({
   doubt: v.optional(v.string()),
   /** Whether its checkout was dirty in a way that its key does not cover. A clean checkout then runs the phase again. */
   unclean: v.optional(v.boolean()),
+  /** The path of an output whose content the command may have found there. No commit is claimed for such a result. */
+  carriedOver: v.optional(v.string()),
   /** Whether the command finished while its stdin was still open and silent. */
   ignoredStdin: v.boolean(),
   /** How many bytes of its stdin the command consumed, if there were any. `all` hides the length of a piped secret. */

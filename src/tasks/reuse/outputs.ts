@@ -12,12 +12,13 @@ import {dirname, isAbsolute, relative, resolve} from '../../platform/system/path
 import {lstatSync} from '../../platform/system/stat.js'
 import {removeDirectory} from '../../platform/system/user-files.js'
 import type {Repository} from '../../repository/repository.js'
-import {type Content, type Contents, isSame} from '../../source/content.js'
+import {type Content, type Contents, isSame, selectContents} from '../../source/content.js'
 import type {Workspace} from '../../source/workspace.js'
 import {stateOf} from '../checkpoints/chain.js'
 import {asChanges, readPart} from '../checkpoints/contents.js'
 import {removeFiles} from '../checkpoints/replace-files.js'
 import type {Task} from '../checkpoints/task.js'
+import {findCarriedOver, type OutputFile} from './carried-over.js'
 import type {Declaration} from './declaration.js'
 import type {CheckoutHistory} from './history.js'
 import {type PhaseSource, readFiles} from './source.js'
@@ -139,6 +140,10 @@ export interface OutputsBefore {
   stamps: Stamps
   /** The files and empty directories that a fresh checkout would not have there, and that the key therefore does not cover. */
   leftovers: RawPath[]
+  /** The files among those. */
+  old: OutputFile[]
+  /** The files that needed phases have left there. */
+  ofNeeded: Contents
   startedAt: number
 }
 
@@ -153,7 +158,7 @@ export async function prepareOutputs(
   needed: readonly string[],
   restored?: ReadonlySet<RawPath>,
 ): Promise<OutputsBefore> {
-  const {store, workspace, declaration, options, streams} = context
+  const {workspace, declaration, options, streams} = context
   const [root, paths] = [toRaw(workspace.root), declaration.paths.map(toRaw)]
   let stamps = await stampsUnder(root, paths, options)
   const state = declaration.state.map(toRaw)
@@ -170,17 +175,27 @@ export async function prepareOutputs(
     removeDirectories(root, stale, paths)
     stamps = await stampsUnder(root, paths, options)
   }
-  let leftovers = untracked().filter((path) => !source.files.has(path))
+  const found = untracked().filter((path) => !source.files.has(path))
+  const files: Contents = found.length > 0 ? await hashOutputs(context) : new Map()
+  // Hashing a file may have changed its access time.
+  if (found.length > 0) stamps = await stampsUnder(root, paths, options)
   // The key covers a needed phase's files, as long as they are as that phase left them.
-  if (leftovers.some((path) => isWithinAny(toText(path), needed))) {
-    const {others} = await storedOutputs(context, task)
-    const files = await readFiles(store, workspace, needed, options)
-    leftovers = leftovers.filter((path) => !files.has(path) || !isSame(files.get(path), others.get(path)))
-  }
+  const isNeeded = (path: RawPath): boolean => isWithinAny(toText(path), needed)
+  const others = found.some(isNeeded) ? (await storedOutputs(context, task)).others : undefined
+  const ofNeeded = selectContents(files, (path) => isNeeded(path) && isSame(files.get(path), others?.get(path)))
+  const leftovers = found.filter((path) => stamps.has(path) && !ofNeeded.has(path))
   await outlastTick([...stamps.values()].reduce((newest, {ctimeMs}) => Math.max(newest, ctimeMs), 0))
   for (const path of stamps.keys()) if (isOwn(path)) stamps.delete(path)
-  return {stamps, leftovers: [...leftovers, ...empty()], startedAt: Date.now()}
+  const old = describe(leftovers, stamps, files)
+  return {stamps, leftovers: [...leftovers, ...empty()], old, ofNeeded, startedAt: Date.now()}
 }
+
+const describe = (paths: readonly RawPath[], stamps: Stamps, files: Contents): OutputFile[] =>
+  paths.map((path) => ({path, stats: stamps.get(path)!, id: files.get(path)?.id}))
+
+/** It is empty if an output cannot be read. That must not stop a command, which may be about to replace it. */
+const hashOutputs = ({store, workspace, declaration, options}: OutputContext): Promise<Contents> =>
+  readFiles(store, workspace, declaration.paths, options).catch(() => new Map())
 
 interface Written {
   /** What to store in place of the whole outputs, where other phases have files among them. From the checkout's top. */
@@ -189,6 +204,8 @@ interface Written {
   hasStrays: boolean
   /** One of the leftovers that the command may have built on, as `>>` and `ar r` do. */
   leftover?: RawPath
+  /** A file of the result with content that the command found there, and did not build. */
+  carriedOver?: RawPath
 }
 
 /** Compares the outputs with how they were before the command. */
@@ -196,7 +213,7 @@ export async function findWritten(
   context: OutputContext,
   task: Task,
   source: PhaseSource,
-  {stamps: before, leftovers, startedAt}: OutputsBefore,
+  {stamps: before, leftovers, old, startedAt}: OutputsBefore,
 ): Promise<Written> {
   const {workspace, declaration, options, streams} = context
   const after = await stampsUnder(toRaw(workspace.root), declaration.paths.map(toRaw), options)
@@ -227,7 +244,13 @@ export async function findWritten(
       : taken !== undefined
         ? `the command removed ${toText(taken)}, which is not this phase's`
         : await strayLink(context, source, after, startedAt)
+  const findOld = async (): Promise<RawPath | undefined> => {
+    if (!old.some(({path}) => !foreign.has(path))) return undefined
+    const stored = filesOf(after).filter((path) => !foreign.has(path))
+    return findCarriedOver(toRaw(workspace.root), old, describe(stored, after, await hashOutputs(context)))
+  }
   const written = {
+    carriedOver: stray ?? (await findOld()),
     whyNotReusable,
     hasStrays: stray !== undefined,
     leftover: leftovers.find((path) => !foreign.has(path)),

@@ -6,6 +6,7 @@ import {type ObjectId} from '../../format/id.js'
 import type {Result} from '../../format/tasks/phase.js'
 import type {Signed} from '../../format/tasks/signature.js'
 import {throwIfAborted} from '../../platform/control.js'
+import {toText} from '../../platform/paths.js'
 import {Redactor} from '../../redaction/redactor.js'
 import {type Signer} from '../../signing/keys.js'
 import {appendCheckpoint} from '../checkpoints/append.js'
@@ -31,7 +32,15 @@ import {noteInHistory, type PhaseContext} from './context.js'
 import {UNFINISHED} from './find-reuse.js'
 import {planCheckpoint, type PlannedCheckpoint} from './follow-up.js'
 import {type Beside, outputsBeside, productOf} from './needs.js'
-import {editBeyondScope, type Origin, originOf, signingFor, spoiled} from './provenance.js'
+import {
+  editBeyondScope,
+  type Origin,
+  originOf,
+  signingFor,
+  spoiled,
+  whyNotOnCommit,
+  withOldContent,
+} from './provenance.js'
 import {beginNote} from './recording.js'
 import {type StartedState, startState, whyUnlikeUnbroken} from './start-state.js'
 import {deliverInto, reportInterruption} from './store-outputs.js'
@@ -64,12 +73,14 @@ export async function executePhase(context: PhaseContext, admitted: Admitted): P
   const {task, source, env} = admitted
   const {note: begun, signer} = await beginNote(context, admitted)
   const beside = await outputsBeside(context, task, admitted.needed)
-  const origin = await originOf(context, admitted, beside.files)
+  let origin = await originOf(context, admitted, beside.files)
   const state = declaration.state.length > 0 ? await startState(context, admitted, begun) : undefined
   if (state) begun.phase.upstream = state.upstream
   await noteInHistory(context)
   await noteKeys(context, begun.phase.upstream!)
   const before = await prepareOutputs(context, task, source, admitted.needed.outputs, state?.start.paths)
+  if (origin.commit !== undefined && before.ofNeeded.size > 0)
+    origin = spoiled(origin, await whyNotOnCommit(context, admitted, origin.commit, before.ofNeeded))
   await state?.saver.prepare(before)
   throwIfAborted(options.signal)
 
@@ -118,8 +129,15 @@ async function recordRun(
     const written = await findWritten(context, task, source, before)
     const whatChanged = succeeded ? ((await source.changed()) ?? (await beside.changed())) : undefined
     const mixed = started?.start.isMixed ? 'it continued from state that another source had left' : undefined
+    const hasOld = succeeded && (written.leftover ?? written.carriedOver) !== undefined
+    const clean = hasOld ? await equalCleanResult(context, admitted).catch(() => undefined) : undefined
+    const old = succeeded && (!clean || clean.unclean) ? written.carriedOver : undefined
+    const carriedOver = old && new Redactor().redact(toText(old))
     const origin = succeeded
-      ? spoiled(atStart, whatChanged ?? mixed ?? (await editBeyondScope(context, admitted, atStart)))
+      ? withOldContent(
+          spoiled(atStart, whatChanged ?? mixed ?? (await editBeyondScope(context, admitted, atStart))),
+          carriedOver,
+        )
       : {}
     const whyNotReusable = succeeded
       ? (source.whyNotReusable ??
@@ -137,6 +155,7 @@ async function recordRun(
       endedAt: new Date().toISOString(),
       doubt: isInterrupted ? UNFINISHED : whyNotReusable && new Redactor().redact(whyNotReusable),
       unclean: origin.isBeyondKey || undefined,
+      carriedOver,
       ignoredStdin: stdin.isSilent,
       consumedStdin: stdin.consumed,
       beside: beside.digests,
@@ -146,8 +165,7 @@ async function recordRun(
     const isReusable = succeeded && whyNotReusable === undefined
     const others = [...captured.files].filter(([name]) => isReusable || name === 'log')
     const leftover = isReusable ? written.leftover : undefined
-    if (leftover && !(await matchesCleanResult(context, admitted).catch(() => false)))
-      others.push([LEFTOVER, Buffer.from(leftover, 'latin1')])
+    if (leftover && !clean) others.push([LEFTOVER, Buffer.from(leftover, 'latin1')])
     const {tree, objects} = encodeResult(description, result, [['files', encodeFiles(files)], ...others])
     const note: PhaseRun = {
       ...begun,
@@ -230,11 +248,11 @@ async function recordRun(
 
 const hasWithheld = (skipped: Skipped[]): boolean => withheldAmong(skipped).paths.length > 0
 
-/** Whether the outputs on disk equal those of the task's result for the same key, which was built on no leftovers. */
-async function matchesCleanResult(context: PhaseContext, {task, source, key}: Admitted): Promise<boolean> {
+/** The task's result for the same key, if it was built on no leftovers and the outputs on disk equal its own. */
+async function equalCleanResult(context: PhaseContext, {task, source, key}: Admitted): Promise<Result | undefined> {
   const phase = stateOf(task.chain).phases.find(({name}) => name === context.phase)
   const stored = phase && (await productOf(context.home, task, phase)).stored
-  if (stored?.key !== key || stored.result.doubt !== undefined || (await stored.read(LEFTOVER))) return false
+  if (stored?.key !== key || stored.result.doubt !== undefined || (await stored.read(LEFTOVER))) return undefined
   const restoration = await planRestoration(context, task, source, phase!.artifact)
-  return typeof restoration !== 'string' && !restoration.writes
+  return typeof restoration !== 'string' && !restoration.writes ? stored.result : undefined
 }

@@ -12,7 +12,7 @@ import {type Candidate, findShared} from '../reuse/shared.js'
 import type {Admitted} from './admission.js'
 import type {PhaseContext} from './context.js'
 import {firstAltered, outputsBeside} from './needs.js'
-import {type Origin, originOf} from './provenance.js'
+import {type Origin, originOf, withOldContent} from './provenance.js'
 import {keysBehind} from './upstream.js'
 
 export const UNFINISHED = 'its last run did not finish'
@@ -104,7 +104,9 @@ async function originOfReuse(
   const last = history.find({phase, cwd: workspace.cwd})
   const isAttested = last?.task === task.name && last.artifact === artifact && last.commit === source.commit
   if (artifact === undefined || (isAttested && !result.unclean && context.options.pin === undefined)) return undefined
-  return workspace.inGit ? originOf(context, admitted, (await outputsBeside(context, task, needed)).files) : {}
+  if (!workspace.inGit) return {}
+  const origin = await originOf(context, admitted, (await outputsBeside(context, task, needed)).files)
+  return withOldContent(origin, result.carriedOver)
 }
 
 /** Returns how to restore a result that has the right key, or else why it will not do. */

@@ -28,6 +28,12 @@ export interface Origin {
 export const spoiled = (origin: Origin, cause: string | undefined): Origin =>
   cause !== undefined && (origin.commit ?? origin.cause) !== undefined ? {cause, isBeyondKey: true} : origin
 
+/** The origin of outputs among which `path` holds what the command did not build. */
+export const withOldContent = (origin: Origin, path: string | undefined): Origin =>
+  path !== undefined && origin.commit !== undefined
+    ? {cause: `${path} may be left from an earlier build (--clean avoids that)`}
+    : origin
+
 /** Looks at the checkout, and at the outputs of other phases that lie `beside` this one, before anything changes them. */
 export async function originOf(context: PhaseContext, admitted: Admitted, beside: Contents): Promise<Origin> {
   const {workspace, declaration, options} = context
@@ -61,7 +67,7 @@ export function signingFor(
 }
 
 /** Says what the phase rests on that did not come from `commit`: a needed phase, or a file among other phases' outputs. */
-async function whyNotOnCommit(
+export async function whyNotOnCommit(
   context: PhaseContext,
   admitted: Admitted,
   commit: string,
