@@ -157,7 +157,9 @@ export class BackendRemote implements Repository {
     const [stored] = condemned.size > 0 ? await this.#stored([ref]) : []
     const mapped = stored && (await unlessDamaged(() => readMapOf(this.#session, stored)))
     if (mapped?.packs.some(({name}) => condemned.has(name))) return true
-    return lacksObjects(() => this.objects([ref]), ref, control)
+    const objects = await MappedObjects.load(this.#session, await this.#stored([ref]))
+    for (const pack of objects.packed.packs.values()) if (await this.#session.stamps.findsDamage(pack)) return true
+    return lacksObjects(() => objects, ref, control)
   }
 
   async quarantine(control: Control): Promise<Quarantined> {

@@ -21,8 +21,9 @@ export class MemoryBackend {
     return file && {bytes: Buffer.from(file.bytes), tag: file.tag}
   }
 
-  async readRange(key, {offset, length}) {
+  async readRange(key, {offset, length, onRevision}) {
     const file = this.files.get(key)
+    if (file) onRevision?.(file.tag)
     return file && Buffer.from(file.bytes.subarray(offset, offset + length))
   }
 

@@ -22,6 +22,8 @@ const packSchema = v.object({
   tail: countSchema,
   /** Whether the ref needs every entry, which tells gc that the pack has no dead byte. */
   full: v.boolean(),
+  /** Advice: a hash of the ETag or the modification time that the pack had when it was last known to be intact. */
+  stamp: v.optional(v.string()),
 })
 
 export const DOCUMENTS = {

@@ -12,6 +12,12 @@ export interface StoredFile {
   tag: string
 }
 
+/** A range of a file to read. */
+export interface FileRange extends RangeRequest {
+  /** Told the file's revision, if the storage has one: a text that changes when the file is written to. */
+  onRevision?: (revision: string) => void
+}
+
 export interface ListedFile {
   key: string
   size: number
@@ -39,7 +45,7 @@ export interface Backend {
   /** Refuses a file larger than `limit`. */
   read(key: string, limit: number, signal?: AbortSignal): Promise<StoredFile | undefined>
   /** Returns less than was asked for if the file ends first. */
-  readRange(key: string, range: RangeRequest, signal?: AbortSignal): Promise<Uint8Array | undefined>
+  readRange(key: string, range: FileRange, signal?: AbortSignal): Promise<Uint8Array | undefined>
   write(key: string, bytes: Uint8Array, signal?: AbortSignal): Promise<void>
   /**
    * Writes only if the file has the tag `expected`, or with undefined, if it does not exist. MinIO takes any tag for a

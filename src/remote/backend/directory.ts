@@ -3,12 +3,11 @@ import {link, open, rename, rm} from 'node:fs/promises'
 import {dirname, join} from 'node:path'
 import {SfaError, toSfaError} from '../../base/error.js'
 import {randomHex, sha256} from '../../compute/hash.js'
-import type {RangeRequest} from '../../objects/ranges.js'
 import {fillFrom, hasErrno, ifPresent, syncDirectory, withFile} from '../../platform/disk.js'
 import {FileLock} from '../../platform/lock.js'
 import {tooLarge} from '../../platform/network/http-client.js'
 import {whenFree, whenFreeSync} from '../../platform/system/busy-files.js'
-import {type Backend, type Guarantees, type ListedFile, type StoredFile, UNFINISHED} from './backend.js'
+import {type Backend, type FileRange, type Guarantees, type ListedFile, type StoredFile, UNFINISHED} from './backend.js'
 import {makeSharedDirectories, PRIVATE_FILE, share} from './permissions.js'
 
 /** A directory, which may be on NFS. It needs hard links and file locks. */
@@ -31,12 +30,14 @@ export class DirectoryBackend implements Backend {
     return bytes && {bytes, tag: sha256(bytes)}
   }
 
-  async readRange(key: string, {offset, length, into}: RangeRequest): Promise<Uint8Array | undefined> {
+  async readRange(key: string, {offset, length, into, onRevision}: FileRange): Promise<Uint8Array | undefined> {
     const path = join(this.location, key)
     try {
       const handle = await whenFree(() => open(path, 'r'))
       try {
-        const present = Math.max(0, Math.min(length, (await handle.stat()).size - offset))
+        const {size, mtimeMs} = await handle.stat()
+        onRevision?.(String(mtimeMs))
+        const present = Math.max(0, Math.min(length, size - offset))
         const buffer = into && into.length >= present ? into.subarray(0, present) : Buffer.allocUnsafe(present)
         return await fillFrom(handle, buffer, offset)
       } finally {

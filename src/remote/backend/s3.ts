@@ -17,6 +17,7 @@ import {mapAhead, toArray} from '../../platform/pipeline.js'
 import {
   type Attempt,
   type Backend,
+  type FileRange,
   type Guarantees,
   type ListedFile,
   type StoredFile,
@@ -70,8 +71,10 @@ export class S3Backend implements Backend {
     return this.#get(key, undefined, limit, signal)
   }
 
-  async readRange(key: string, range: RangeRequest, signal?: AbortSignal): Promise<Uint8Array | undefined> {
-    return (await this.#get(key, range, range.length, signal))?.bytes
+  async readRange(key: string, range: FileRange, signal?: AbortSignal): Promise<Uint8Array | undefined> {
+    const part = await this.#get(key, range, range.length, signal)
+    if (part?.tag) range.onRevision?.(unquoted(part.tag))
+    return part?.bytes
   }
 
   async write(key: string, bytes: Uint8Array, signal?: AbortSignal): Promise<void> {

@@ -24,6 +24,7 @@ export async function readMap(session: BackendSession, name: string): Promise<Ma
   const {maps} = cacheOf(session)
   const packs = maps.get(name) ?? (await session.read('map', MAPS + name))?.packs
   if (packs && maps.size < KEPT) maps.set(name, packs)
+  for (const pack of packs ?? []) session.stamps.noteRecorded(pack.name, pack.stamp)
   return packs
 }
 

@@ -72,7 +72,7 @@ export class MapWriter {
     const unusable = [...(await reused.unusableAmong(needs.keys()))]
     if (unusable.length === 0) return needs
     const mapped = new Set(keeps && (await readMap(session, keeps.map))?.map(({name}) => name))
-    const staying = await reused.markedAmong(unusable.filter((pack) => mapped.has(pack)))
+    const staying = await reused.damagedAmong(unusable.filter((pack) => mapped.has(pack)))
     const addedNeeds = staying.size > 0 ? await this.#needsOf(keeps!.added) : needs
     await reupload(new Map(unusable.flatMap((pack) => [...((staying.has(pack) ? addedNeeds : needs).get(pack) ?? [])])))
     return this.#needsOf(roots)
@@ -100,12 +100,10 @@ export class MapWriter {
       ...needed.filter(({name}) => intent.owns(name)).reverse(),
       ...needed.filter(({name}) => !intent.owns(name)),
     ]
-    const packs = ordered.map(({name, size, tail, entries}) => ({
-      name,
-      size,
-      tail,
-      full: needs.get(name)!.size === entries,
-    }))
+    const packs = ordered.map(({name, size, tail, entries}) => {
+      const stamp = session.stamps.whenIntact(name)
+      return {name, size, tail, full: needs.get(name)!.size === entries, ...(stamp && {stamp})}
+    })
     const name = intent.nextName()
     await session.write('map', MAPS + name, {packs})
     if (!isDeepStrictEqual(await readMap(session, name), packs)) throw notReturned(session.location)

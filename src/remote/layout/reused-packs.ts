@@ -11,7 +11,7 @@ export class ReusedPacks {
   readonly #intent: Intent
   readonly #known: ReadonlyMap<string, KnownPack>
   readonly #unusable = new Map<string, Promise<boolean>>()
-  readonly #marked = new Map<string, Promise<boolean>>()
+  readonly #damaged = new Map<string, Promise<boolean>>()
   #condemned: Promise<Set<string>> | undefined
 
   constructor(session: BackendSession, intent: Intent, known: ReadonlyMap<string, KnownPack>) {
@@ -21,19 +21,29 @@ export class ReusedPacks {
   }
 
   /**
-   * Those of `packs` that gc has condemned, or that are gone. The write's intent must have been written. Condemnations
+   * Those of `packs` that are condemned, gone or damaged. The write's intent must have been written. Condemnations
    * are read first and the packs **then**, which is what makes it safe to rely on the others.
    */
   unusableAmong(packs: Iterable<string>): Promise<Set<string>> {
     const isUnusable = async (name: string): Promise<boolean> =>
       (await (this.#condemned ??= condemnedPacks(this.#session))).has(name) ||
-      (await this.#session.readRange(packKey(name), {offset: this.#known.get(name)!.size - 1, length: 1}))?.length !== 1
+      (await this.#session.readRange(packKey(name), {offset: this.#known.get(name)!.size - 1, length: 1}))?.length !==
+        1 ||
+      this.#findsDamage(name)
     return this.#select(packs, this.#unusable, isUnusable)
   }
 
-  /** Those of `packs` that someone has found damaged. */
-  markedAmong(packs: Iterable<string>): Promise<Set<string>> {
-    return this.#select(packs, this.#marked, (name) => isMarkedDamaged(this.#session, name))
+  /** Those of `packs` that someone has found damaged, or that have been written to and now fail their check. */
+  damagedAmong(packs: Iterable<string>): Promise<Set<string>> {
+    return this.#select(
+      packs,
+      this.#damaged,
+      async (name) => (await isMarkedDamaged(this.#session, name)) || this.#findsDamage(name),
+    )
+  }
+
+  #findsDamage(name: string): Promise<boolean> {
+    return this.#session.stamps.findsDamage(this.#known.get(name)!)
   }
 
   async #select(

@@ -14,6 +14,7 @@ import type {RefRules, Traffic} from '../../repository/repository.js'
 import {type Backend, type Guarantees, type ListedFile, type StoredFile, TIDY_MS} from '../backend/backend.js'
 import {DamageWatch} from './damage-marks.js'
 import {SNAPSHOT} from './keys.js'
+import {PackStamps} from './pack-stamps.js'
 import {Snapshot} from './snapshot.js'
 
 /** How many small requests are under way at once. */
@@ -30,6 +31,7 @@ export class BackendSession {
   readonly rules: RefRules
   readonly traffic: Traffic = {uploadedBytes: 0, downloadedBytes: 0}
   readonly damage = new DamageWatch(this)
+  readonly stamps = new PackStamps(this)
   readonly snapshot = new Snapshot()
   /** The refs and pointers as they were last read, by file. A swap may start from one, since it fails if that is stale. */
   readonly lastRead = new Map<string, Tagged<'ref'> | Tagged<'alias'> | undefined>()
@@ -107,7 +109,8 @@ export class BackendSession {
   }
 
   async readRange(key: string, range: RangeRequest): Promise<Uint8Array | undefined> {
-    const bytes = await this.#backend.readRange(key, range, this.#live())
+    const onRevision = (revision: string): void => this.stamps.noteSeen(key, revision)
+    const bytes = await this.#backend.readRange(key, {...range, onRevision}, this.#live())
     this.traffic.downloadedBytes += bytes?.length ?? 0
     return bytes
   }

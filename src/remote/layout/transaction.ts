@@ -93,7 +93,7 @@ export class RemoteTransaction implements Transaction {
     const packs = new Set(located.flatMap(({at}) => (at?.type === 'bytes' ? at.pack : [])))
     for (const pack of packs) this.#reliedOn.add(pack)
     // With an origin, what lies in a damaged pack can be sent at the end. Without one, only the caller has it, and only now.
-    const damaged = await this.#reused.markedAmong(this.#options.origin ? [] : packs)
+    const damaged = await this.#reused.damagedAmong(this.#options.origin ? [] : packs)
     return new Set(located.filter(({at}) => at?.type !== 'bytes' || damaged.has(at.pack)).map(({id}) => id))
   }
 

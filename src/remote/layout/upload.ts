@@ -28,6 +28,18 @@ export async function uploadPack(
   readBack: ReadBack,
 ): Promise<Table> {
   await session.writeBytes(packKey(name), bytes)
+  const table = await readBackPack(session, name, bytes, frames, readBack)
+  session.stamps.noteIntact(name)
+  return table
+}
+
+async function readBackPack(
+  session: BackendSession,
+  name: string,
+  bytes: Uint8Array,
+  frames: PackFrame[],
+  readBack: ReadBack,
+): Promise<Table> {
   const sent = describePack(name, bytes.length, frames)
   if (session.guarantees.verifiesUploads && readBack !== 'whole') {
     const stored = await unlessDamaged(() =>
@@ -58,6 +70,7 @@ export async function* leftovers(session: BackendSession, subject: ObjectId, con
       const table = footer && (await readTable(read, {name, size, tail: packTableLength(footer, size, name)}))
       if (!table) continue
       await session.damage.checkPack(name, table.frames, meter)
+      session.stamps.noteIntact(name)
       yield table
     } catch (error) {
       if (!hasCode(error, 'corrupt')) throw error

@@ -1,3 +1,4 @@
+import {setTimeout} from 'node:timers/promises'
 import * as assert from 'uvu/assert'
 import {noise} from '../../support/disk.js'
 import {suite} from '../../support/suite.js'
@@ -48,6 +49,18 @@ export function backendContract(name, open, {skip, longListing = true, swapsAbse
         assert.is(Buffer.compare(range, content.subarray(offset, offset + length)), 0, `${offset}+${length}`)
       }
     }
+  })
+
+  test('a range shows a revision that stays until the file is written again', async (backend) => {
+    const revisions = []
+    for (const content of ['one', undefined, 'two']) {
+      if (content) await setTimeout(25).then(() => backend.write('pack', bytes(content)))
+      await backend.readRange('pack', {offset: revisions.length, length: 1, onRevision: (each) => revisions.push(each)})
+    }
+    assert.equal(
+      revisions.map((each) => each === revisions[0]),
+      [true, true, false],
+    )
   })
 
   test('a swap needs the current tag, or no tag for no file', async (backend) => {
