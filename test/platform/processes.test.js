@@ -11,6 +11,7 @@ import {whenFree, whenFreeSync} from '#src/platform/system/busy-files.js'
 import {FROM_TOOLS} from '#src/platform/system/processes.js'
 import {batchArguments, programCandidates} from '#src/platform/system/programs.js'
 import {spellingsOf} from '#src/platform/system/variables.js'
+import {Descendants, MARK, withMark} from '#src/tasks/process/descendants.js'
 import {suite} from '../support/suite.js'
 
 const test = suite('processes and busy files on other systems')
@@ -89,6 +90,25 @@ test(
       const isInside = (path) => path.startsWith(directory)
       assert.deepEqual(FROM_TOOLS.writtenFiles(isInside, [child.pid]), [toRaw(written)])
       assert.deepEqual(FROM_TOOLS.writtenFiles(isInside, [process.pid]), [])
+    }),
+  {skip: NO_TOOLS},
+)
+
+test(
+  '`ps` and `lsof` find a program whose parent has ended by its variable or its descriptor, and no other',
+  (t) =>
+    withMark(async (mark) => {
+      const orphan = (variables, descriptor) => {
+        const env = {PATH: process.env.PATH, LONG: `${'x'.repeat(5000)}\n1 y`, ...variables}
+        const stdio = ['ignore', 'pipe', 'ignore', descriptor]
+        const pid = Number(spawnSync('sh', ['-c', 'sleep 60 > /dev/null & echo $!'], {env, stdio}).stdout)
+        t.after(() => process.kill(pid))
+        return pid
+      }
+      const marked = [orphan({[MARK]: mark.value}, 'ignore'), orphan({}, mark.fd)]
+      orphan({[MARK]: 'another'}, 'ignore')
+      const ended = spawnSync('true').pid
+      assert.deepEqual(new Descendants(ended, mark, FROM_TOOLS).living().sort(), marked.sort())
     }),
   {skip: NO_TOOLS},
 )

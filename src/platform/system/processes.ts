@@ -11,11 +11,13 @@ interface ProcessList {
   statusOf: (pid: number) => {parent: number; group: number} | undefined
 }
 
-interface Processes {
+export interface Processes {
   /** The processes that this one can see and signal. */
   list: () => ProcessList
-  /** Whether a process was started with this `NAME=VALUE` in its environment. Only Linux tells. */
-  hasVariable: (pid: number, assignment: string) => boolean
+  /** Those of these processes that were started with this `NAME=VALUE`. macOS does not tell of its own programs, such as /bin/sh. */
+  withVariable: (pids: readonly number[], assignment: string) => number[]
+  /** Those of these processes that have this file open for writing. */
+  writersOf: (pids: readonly number[], path: RawPath) => number[]
   /** The wanted files that these processes, or any, have open for writing. */
   writtenFiles: (isWanted: (path: RawPath) => boolean, pids?: readonly number[]) => RawPath[]
 }
@@ -37,8 +39,9 @@ const FROM_PROC: Processes = {
       return state === undefined || state === 'Z' ? undefined : {parent: Number(parent), group: Number(group)}
     },
   }),
-  hasVariable: (pid, assignment) =>
-    ifPossible(() => readFileSync(`/proc/${pid}/environ`).includes(assignment)) ?? false,
+  withVariable: (pids, assignment) =>
+    pids.filter((pid) => ifPossible(() => readFileSync(`/proc/${pid}/environ`).includes(assignment))),
+  writersOf: (pids, path) => pids.filter((pid) => FROM_PROC.writtenFiles((each) => each === path, [pid]).length > 0),
   writtenFiles(isWanted, pids = allInProc()) {
     const counts = (path: RawPath | undefined): path is RawPath =>
       path !== undefined && isWanted(path) && !path.endsWith(' (deleted)')
@@ -57,31 +60,46 @@ const FROM_PROC: Processes = {
   },
 }
 
-function outputOf(program: string, ...args: string[]): string {
+function runTool(program: string, ...args: string[]): {output: string; pid: number} {
   const env = {PATH: '/usr/bin:/bin:/usr/sbin:/sbin', LC_ALL: 'C'}
-  const {stdout, error} = spawnSync(program, args, {env, encoding: 'latin1', maxBuffer: Infinity})
-  return error ? '' : stdout
+  const {stdout, error, pid} = spawnSync(program, args, {env, encoding: 'latin1', maxBuffer: Infinity})
+  return {output: error ? '' : stdout, pid}
+}
+
+function writtenByLsof(pids?: readonly number[]): Array<{pid: number; files: RawPath[]}> {
+  if (pids?.length === 0) return []
+  // A process has a line for its id. Each of its files has one for its access, which is `w` or `u` if it may be written,
+  // and then one for its name.
+  const {output} = runTool('lsof', '-n', '-P', '-w', '-Fan', ...(pids ? ['-p', pids.join()] : []))
+  const unescape = (name: string): RawPath =>
+    name.replace(/\\(?:x([\da-f]{2})|\\)/g, (_, hex?: string) => (hex ? String.fromCharCode(parseInt(hex, 16)) : '\\'))
+  return output
+    .split(/^p/m)
+    .slice(1)
+    .map((lines) => ({
+      pid: parseInt(lines),
+      files: Array.from(lines.matchAll(/^a[wu]\nn(.*)$/gm), ([, name]) => unescape(name!)),
+    }))
 }
 
 /** @tested */
 export const FROM_TOOLS: Processes = {
   list() {
-    const table = outputOf('ps', '-A', ...['pid=', 'ppid=', 'pgid=', 'stat='].flatMap((column) => ['-o', column]))
-    const rows = table.matchAll(/^ *(\d+) +(\d+) +(\d+) +[^Z ]/gm)
+    const ps = runTool('ps', '-A', ...['pid=', 'ppid=', 'pgid=', 'stat='].flatMap((column) => ['-o', column]))
+    const rows = ps.output.matchAll(/^ *(\d+) +(\d+) +(\d+) +[^Z ]/gm)
     const statuses = new Map(Array.from(rows, ([, pid, parent, group]) => [+pid!, {parent: +parent!, group: +group!}]))
+    statuses.delete(ps.pid)
     return {pids: () => [...statuses.keys()], statusOf: (pid) => statuses.get(pid)}
   },
-  hasVariable: () => false,
-  writtenFiles(isWanted, pids) {
-    if (pids?.length === 0) return []
-    // Each file has a line for its access, which is `w` or `u` if it may be written, and then one for its name.
-    const fields = outputOf('lsof', '-n', '-P', '-w', '-Fan', ...(pids ? ['-p', pids.join()] : []))
-    const unescape = (name: string): RawPath =>
-      name.replace(/\\(?:x([\da-f]{2})|\\)/g, (_, hex?: string) =>
-        hex ? String.fromCharCode(parseInt(hex, 16)) : '\\',
-      )
-    return Array.from(fields.matchAll(/^a[wu]\nn(.*)$/gm), ([, name]) => unescape(name!)).filter(isWanted)
+  withVariable(pids, assignment) {
+    if (pids.length === 0) return []
+    // Both options add the environment to the command. Apple's `ps` takes `-e` for `-A`, and others lack `-E`.
+    const option = process.platform === 'darwin' ? '-E' : 'e'
+    const {output} = runTool('ps', option, '-ww', '-o', 'pid=', '-o', 'command=', '-p', pids.join())
+    return output.split('\n').flatMap((row) => (row.includes(assignment) ? parseInt(row) : []))
   },
+  writersOf: (pids, path) => writtenByLsof(pids).flatMap(({pid, files}) => (files.includes(path) ? pid : [])),
+  writtenFiles: (isWanted, pids) => writtenByLsof(pids).flatMap(({files}) => files.filter(isWanted)),
 }
 
 export const processes = IS_LINUX ? FROM_PROC : FROM_TOOLS

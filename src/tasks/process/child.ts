@@ -5,12 +5,11 @@ import {Socket} from 'node:net'
 import type {Readable, Writable} from 'node:stream'
 import {setImmediate, setTimeout} from 'node:timers/promises'
 import {hasCode, SfaError} from '../../base/error.js'
-import {randomHex} from '../../compute/hash.js'
 import {unlessAborted} from '../../platform/control.js'
 import {INHERITS_LOCKS} from '../../platform/system/file-system.js'
 import {endingOf, signalChild, startCat, startProgram} from '../../platform/system/programs.js'
 import {environmentWithout} from '../../platform/system/variables.js'
-import {Descendants, MARK} from './descendants.js'
+import {Descendants, type Mark, MARK, withMark} from './descendants.js'
 import {openPipe, writeAll} from './pipe.js'
 import {type Exit, REFUSED} from './report.js'
 
@@ -61,18 +60,22 @@ export interface Wiring {
   supervise?: (child: ChildProcess, descendants: Descendants) => Supervision
 }
 
+type RunChildOptions = Omit<ChildOptions, 'stdout' | 'stderr'> & Wiring
+
 /**
  * Runs a command once, with no shell. It is given neither the signing key nor the claim, so it cannot leak or use them.
  * A stream without a tap is inherited, as are the descriptors in `inherited`.
  */
-export async function runChild(
-  [file, ...args]: readonly string[],
-  options: Omit<ChildOptions, 'stdout' | 'stderr'> & Wiring,
-): Promise<Exit> {
+export const runChild = (command: readonly string[], options: RunChildOptions): Promise<Exit> =>
+  options.supervise ? withMark((mark) => runMarked(command, options, mark)) : runMarked(command, options)
+
+async function runMarked([file, ...args]: readonly string[], options: RunChildOptions, mark?: Mark): Promise<Exit> {
   const {cwd, signal, onSpawn, taps} = options
   const env = environmentWithout(/^SFA_(SIGNING_KEY|CLAIM)$/, options.variables)
-  const mark = randomHex(16)
-  if (options.supervise) env[MARK] = mark
+  if (mark) env[MARK] = mark.value
+  const inherited = INHERITS_LOCKS ? [...(options.inherited ?? [])] : []
+  // The mark keeps its number, which is none that the command inherits from elsewhere, or that a script picks.
+  if (mark) inherited[mark.fd - 3] = mark.fd
   const outputs = await Promise.all([taps.stdout, taps.stderr].map(async (tap) => tap && openPipe()))
   const readers = outputs.map((pipe) => pipe && new Socket({fd: pipe.read, writable: false}))
   const tapped: Array<Tap & {pipe: Readable}> = []
@@ -91,7 +94,7 @@ export async function runChild(
           options.stdin ?? 'inherit',
           taps.stdout ? (outputs[0]?.write ?? 'pipe') : options.divertStdout ? 2 : 'inherit',
           taps.stderr ? (outputs[1]?.write ?? 'pipe') : 'inherit',
-          ...(INHERITS_LOCKS ? (options.inherited ?? []) : []),
+          ...Array.from(inherited, (fd) => fd ?? 'ignore'),
         ],
       })
     } finally {
@@ -102,7 +105,7 @@ export async function runChild(
       if (pipe && tap) tapped.push({...tap, pipe: pipe.on('data', passOn(pipe, tap))})
     }
     const closed = Promise.all(tapped.map(({pipe}) => new Promise((resolve) => pipe.once('close', resolve))))
-    if (child.pid !== undefined) supervision = options.supervise?.(child, new Descendants(child.pid, mark))
+    if (mark && child.pid !== undefined) supervision = options.supervise?.(child, new Descendants(child.pid, mark))
     if (onSpawn) onSpawn(kill)
     else signal?.addEventListener('abort', stop)
     await once(child, 'exit')

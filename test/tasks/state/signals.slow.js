@@ -68,6 +68,12 @@ test('a program whose parent ended at once is waited for, and its last step is s
   assert.is((await story(t, how, (pid) => process.kill(-pid, 'SIGTERM'))).signals(), 'TERM\n')
 })
 
+test('so is one that has also lost its variables', async (t) => {
+  const command = 'if [ -e ../slow ]; then (env -i PATH="$PATH" sh train.sh &); sleep 60; else sh train.sh; fi'
+  const how = {script: trainer('sleep 0.5; save; exit 0'), command}
+  assert.is((await story(t, how, (pid) => process.kill(pid, 'SIGTERM'))).signals(), 'TERM\n')
+})
+
 test('SIGTERM to the process group reaches a command that has left it', async (t) => {
   const how = {script: trainer('save; exit 1'), command: 'exec setsid sh train.sh'}
   assert.is((await story(t, how, (pid) => process.kill(-pid, 'SIGTERM'))).signals(), 'TERM\n')
