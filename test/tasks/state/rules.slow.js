@@ -163,6 +163,33 @@ test('files that change between the first and the last being read are not saved'
   assert.is((await (await machine()).train(SHOW)).printed, 'ckpt/a:2\nckpt/new:2\n')
 })
 
+test('a save between two files of a step is what a kill at that moment would leave, whenever the second comes', async (t) => {
+  const {machine, remote, w} = await training(t)
+  const a = await machine()
+  let begun = 0
+  const change = (target) =>
+    new Proxy(target, {
+      get(_, name) {
+        if (name === 'withSignal') return (signal) => change(target.withSignal(signal))
+        // Between the listing and the reading, the command ends its step and begins the next.
+        if (name === 'begin' && existsSync(w.path('written')) && begun++ === 0)
+          writeTree(a.cwd, {'ckpt/weights': '1\n', 'ckpt/index': '2\n'})
+        return typeof target[name] === 'function' ? target[name].bind(target) : target[name]
+      },
+    })
+  const b = await machine('main', {store: change(a.store)})
+  const running = b.train(`echo 1 > ckpt/index; touch ../written; ${awaiting('end')}; exit 1`, {
+    cwd: a.cwd,
+    saveEvery: 200,
+  })
+  await until(async () => (await savesOf(remote)).length > 0, 'a save')
+  const {printed} = await (await machine()).train(SHOW)
+  w.tree('.', {end: ''})
+  await running
+  // The listed files with their later content would be index 2 alone, which never was on disk.
+  assert.is(printed, 'ckpt/index:2\nckpt/weights:1\n')
+})
+
 test('what a command was writing when it was killed is not saved', async (t) => {
   const {machine, w} = await training(t)
   const a = await machine()
