@@ -2,7 +2,6 @@ import {hasCode, SfaError, toSfaError} from '../../base/error.js'
 import type {LimitOptions} from '../../files/limits.js'
 import type {ThreadOptions} from '../../files/threads/pool.js'
 import {reportWithheld, type Withheld} from '../../format/objects/withheld-list.js'
-import {controlOf} from '../../platform/control.js'
 import {toRaw} from '../../platform/paths.js'
 import {allOrFirstError} from '../../platform/pipeline.js'
 import type {Repository} from '../../repository/repository.js'
@@ -13,6 +12,7 @@ import {pullOpened, type PullOptions} from '../read/pull.js'
 import {cacheKey, type KeyOptions, refuseExpandedGlob} from './key.js'
 import {type CachePath, cachePaths, isFollowed, isInside, OUTSIDE, placeOf} from './paths.js'
 import {type Cache, CacheScope} from './scope.js'
+import {sharedOptionsOf} from './shared-options.js'
 
 export interface RestoreCacheOptions extends KeyOptions, LimitOptions, ThreadOptions, Pick<PullOptions, 'overwrite'> {
   /** @internal As for a pull. */
@@ -117,19 +117,8 @@ async function restore(
     parts.push([part, absolute])
     without.push(part.path)
   }
-  const {overwrite, sparesDirectories, threads, storePath, maxEntries, maxDepth, maxPathBytes, maxFileBytes} = options
-  const settings = {
-    ...controlOf(options),
-    overwrite,
-    sparesDirectories,
-    threads,
-    storePath,
-    maxEntries,
-    maxDepth,
-    maxPathBytes,
-    maxFileBytes,
-    mtimes: true,
-  }
+  const {overwrite, sparesDirectories, storePath} = options
+  const settings = {...sharedOptionsOf(options), overwrite, sparesDirectories, storePath, mtimes: true}
   // A refusal comes before the first part is written.
   for (const dryRun of parts.length > 1 ? [true, false] : [false])
     for (const [part, destination] of parts)

@@ -18,6 +18,7 @@ import {cacheInput} from './input.js'
 import {cacheKey, type KeyOptions, refuseExpandedGlob} from './key.js'
 import {cachePaths, isVacant} from './paths.js'
 import {CacheScope} from './scope.js'
+import {sharedOptionsOf} from './shared-options.js'
 
 const DEFAULT_TTL = 7 * 24 * 3_600_000
 
@@ -49,7 +50,7 @@ export async function saveCache(
   paths: readonly string[],
   options: SaveCacheOptions = {},
 ): Promise<SavedCache> {
-  const {cwd = '.', ttl = DEFAULT_TTL, all, threads} = options
+  const {cwd = '.', ttl = DEFAULT_TTL, all} = options
   const [scope, located] = [new CacheScope(cwd), cachePaths(cwd, paths)]
   if (located.length === 0) throw new SfaError('usage', 'A cache needs at least one path')
   const key = await cacheKey(store, given, options)
@@ -74,19 +75,7 @@ export async function saveCache(
     return undefined
   }
   const result = await allowingMissing(options, async (missing): Promise<SavedCache> => {
-    const {maxEntries, maxDepth, maxPathBytes, maxFileBytes} = options
-    const settings = {
-      ...controlOf(options),
-      name,
-      labels,
-      ttl,
-      all,
-      threads,
-      maxEntries,
-      maxDepth,
-      maxPathBytes,
-      maxFileBytes,
-    }
+    const settings = {...sharedOptionsOf(options), name, labels, ttl, all}
     const push = (condition: VersionOptions): Promise<PushResult> =>
       pushInput(store, cacheInput(cwd, located, missing, options.only), [NOTHING], {...settings, ...condition}, {})
     let local: PushResult | undefined
