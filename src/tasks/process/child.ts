@@ -73,7 +73,7 @@ async function runMarked([file, ...args]: readonly string[], options: RunChildOp
   const {cwd, signal, onSpawn, taps} = options
   const env = environmentWithout(/^SFA_(SIGNING_KEY|CLAIM)$/, options.variables)
   if (mark) env[MARK] = mark.value
-  const inherited = INHERITS_LOCKS ? [...(options.inherited ?? [])] : []
+  const inherited: Array<number | 'ignore' | undefined> = INHERITS_LOCKS ? [...(options.inherited ?? [])] : []
   // The mark keeps its number, which is none that the command inherits from elsewhere, or that a script picks.
   if (mark) inherited[mark.fd - 3] = mark.fd
   const outputs = await Promise.all([taps.stdout, taps.stderr].map(async (tap) => tap && openPipe()))
