@@ -101,7 +101,7 @@ export class Selection {
   }
 
   noteStored(path: RawPath): void {
-    this.#unstored.delete(path)
+    if (this.#unstored.size > 0) this.#unstored.delete(path)
     for (const glob of this.#unmatched) if (glob.matches(toText(path))) this.#unmatched.delete(glob)
   }
 

@@ -197,13 +197,25 @@ export class StoreTransaction implements Transaction, LocalWrite {
     this.#caches.clear()
   }
 
-  /** Runs `look` without the lock, and again under it if it met a pack for the first time. */
+  /**
+   * Runs `look` without the lock, as if the packs that it meets for the first time were held, and then holds them under
+   * the lock. It looks again there if one cannot be held, or if the index has changed meanwhile.
+   */
   async #holding<T>(look: (hold: (pack: string) => boolean) => T | Promise<T>): Promise<T> {
-    const unmet: string[] = []
-    const result = await look((pack) => this.#packs.get(pack) ?? unmet.push(pack) > 0)
-    if (unmet.length === 0) return result
-    const held = await this.#writeLocked(() => look(this.#hold))
+    const [unmet, before] = [new Set<string>(), this.#indexVersion()]
+    const result = await look((pack) => this.#packs.get(pack) ?? unmet.add(pack).size > 0)
+    if (unmet.size === 0) return result
+    const held = await this.#writeLocked(() => {
+      const stands = before !== undefined && before === this.#indexVersion() && [...unmet].every(this.#hold)
+      return stands ? result : look(this.#hold)
+    })
     return (await this.#verifyPacks([...this.#toVerify])) ? this.#holding(look) : held
+  }
+
+  /** Text that changes whenever the index does. An index that is partly in memory has none. */
+  #indexVersion(): string | undefined {
+    const {build, index} = this.#journal
+    return build === undefined ? undefined : JSON.stringify([build, index.position])
   }
 
   /** Keeps gc away from a pack. Returns false if its file is missing or of the wrong size. Needs the write lock. */

@@ -142,8 +142,9 @@ async function scanWithCache(
   const {all, followSymlinks} = options
   const cache = new StatCache(saved, signingSeeds)
   const onFile = (file: Scanned): void => {
-    file.id = cache.idOf(file) ?? ''
-    if (file.id === '' && !mayBeIdentified(file)) threads.expect(file.size)
+    const id = cache.idOf(file)
+    if (id !== undefined) file.id = id
+    else if (!mayBeIdentified(file)) threads.expect(file.size)
   }
   const rules = {...controlOf(options), limits, privatePaths, all, followSymlinks, selection, tracked, onFile}
   const {entries, skipped} = await scan(root, rules)

@@ -1,4 +1,5 @@
 // The phrases and lines that several commands print.
+import {isForTasks} from '../../artifacts/retention/rules.js'
 import {formatDuration, formatSize} from '../../base/units.js'
 import type {Withheld} from '../../format/objects/withheld-list.js'
 import type {
@@ -56,7 +57,9 @@ export function skippedNotes(skipped: PushResult['skipped']): string[] {
   return more > 0 ? [...notes, `warning: skipped ${more} more; --json lists them`] : notes
 }
 
-export function ruleText({keepLast, keepFor, acrossNames}: RetentionRule): string {
+export function ruleText(rule: RetentionRule): string {
+  const {keepLast, keepFor, acrossNames} = rule
+  if (isForTasks(rule)) return `keep tasks for ${formatDuration(keepFor!)} after they end`
   const last = keepLast === null ? [] : [`the last ${keepLast}${acrossNames ? ' across names' : ''}`]
   const young = keepFor === null ? [] : [`those younger than ${formatDuration(keepFor)}`]
   return `keep ${[...last, ...young].join(' and ')}`

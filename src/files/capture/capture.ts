@@ -52,15 +52,13 @@ interface Reading extends Pick<Captured, 'secrets'> {
  * came from the stat cache, and counts only if the sink has that object whole.
  */
 export async function capture(root: RawPath, entries: readonly Scanned[], options: CaptureOptions): Promise<Captured> {
-  const unreadOf = (): Scanned[] => entries.filter(({type, id}) => isRegular(type) && id === '')
-  await forgetMissingIds(entries, options)
-  let unread = unreadOf()
+  const files = entries.filter(({type}) => isRegular(type))
+  let unread = await forgetMissingIds(files, options)
   const filesRead = unread.length
   await outlastTicks(unread)
   const readAt = Date.now()
   await identifyStored(root, unread, options)
-  await forgetMissingIds(unread, options)
-  unread = unreadOf()
+  unread = await forgetMissingIds(unread, options)
   const meter = new Meter(options, 'storing', 'bytes', totalsOf(unread).bytes)
   const intake = new Intake(options.sink, options.threads, meter)
 
@@ -78,19 +76,25 @@ export async function capture(root: RawPath, entries: readonly Scanned[], option
   return {readAt, filesRead, secrets}
 }
 
-/** Clears the ids whose objects the sink lacks, so that those files are read. */
-async function forgetMissingIds(entries: readonly Scanned[], options: CaptureOptions): Promise<void> {
-  const known = entries.filter(({id}) => id !== '')
-  if (known.length === 0) return
-  const meter = new Meter(options, 'comparing', 'items', known.length)
-  for (const files of batches(known, LOOKUPS_PER_BATCH)) {
-    const missing = await options.sink.missing(files.map(({id}) => id))
-    for (const file of files.filter(({id}) => missing.has(id))) {
+/** Clears the ids whose objects the sink lacks. Returns the files that are left without an id, and so must be read. */
+async function forgetMissingIds(files: readonly Scanned[], options: CaptureOptions): Promise<Scanned[]> {
+  const unread: Scanned[] = []
+  let meter: Meter | undefined
+  for (const batch of batches(files, LOOKUPS_PER_BATCH)) {
+    const ids = batch.map(({id}) => id)
+    const known = ids.filter((id) => id !== '')
+    if (known.length > 0) meter ??= new Meter(options, 'comparing', 'items', files.length)
+    const missing = known.length > 0 ? await options.sink.missing(known) : undefined
+    batch.forEach((file, i) => {
+      const isMissing = missing?.has(ids[i]!)
+      if (isMissing || ids[i] === '') unread.push(file)
+      if (!isMissing) return
       file.id = ''
       options.threads.expect(file.size)
-    }
-    await meter.advance(files.length)
+    })
+    await meter?.advance(batch.length)
   }
+  return unread
 }
 
 async function readAll(files: readonly Scanned[], reading: Reading): Promise<void> {

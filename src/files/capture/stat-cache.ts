@@ -34,7 +34,6 @@ export class StatCache {
   /** The first row that the scan has not passed, and its path. */
   #at = 0
   #path: RawPath = ''
-  readonly #pathBytes = Buffer.alloc(2 * 0xffff)
 
   constructor(saved: Uint8Array | undefined, seeds: readonly string[] = []) {
     const empty = header(0, seeds)
@@ -67,8 +66,7 @@ export class StatCache {
     this.#at = at
     if (at < this.#bytes.length) {
       const shared = this.#bytes.readUInt16LE(at + SHARED_AT)
-      const rest = this.#bytes.copy(this.#pathBytes, shared, at + ROW_BYTES, this.#endOf(at))
-      this.#path = this.#pathBytes.toString('latin1', 0, shared + rest)
+      this.#path = this.#path.slice(0, shared) + this.#bytes.toString('latin1', at + ROW_BYTES, this.#endOf(at))
     } else if (this.#ahead.length > 0) {
       const end = 4 + this.#ahead.readUInt32LE()
       this.#bytes = inflateRawSync(this.#ahead.subarray(4, end), {chunkSize: 4 * end + 64})
