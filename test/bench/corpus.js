@@ -4,6 +4,8 @@ import {appendFileSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameS
 import {join} from 'node:path'
 
 const MIB = 1024 * 1024
+/** How many builds a history has. */
+export const BUILDS = 10
 const TREE = ['next@14.2.15', 'aws-sdk@2.1691.0', 'date-fns@3.6.0', 'rxjs@7.8.1', 'lodash@4.17.21', 'core-js@3.38.1']
 const PLATFORMS = ['linux-x64-gnu', 'linux-x64-musl', 'darwin-arm64', 'win32-x64-msvc']
 const RELEASES = ['5.4.2', '5.4.3', '5.4.4', '5.4.5', '5.5.2', '5.5.3', '5.5.4', '5.6.2', '5.6.3', '5.7.2']
@@ -28,9 +30,35 @@ const BUILDERS = {
   series(root) {
     for (const release of RELEASES) unpack(`typescript@${release}`, join(root, release))
   },
+  site: releases((build) => `@vitest/ui@4.1.${build}`),
+  native: releases((build) => `@esbuild/linux-x64@0.25.${build + 3}`),
+  library: releases((build) => `core-js@3.${build + 30}.0`),
+  jar: archives('find . -type f | LC_ALL=C sort | zip -qX "$1/app.zip" -@'),
+  layer: archives('tar --sort=name -cf "$1/layer.tar" .'),
 }
 
-export const WORKLOADS = Object.keys(BUILDERS)
+export const WORKLOADS = ['tree', 'binary', 'random', 'series']
+export const HISTORIES = ['series', 'site', 'native', 'library', 'jar', 'layer']
+
+function releases(releaseOf) {
+  return (root) => {
+    for (let build = 0; build < BUILDS; build++) unpack(releaseOf(build), join(root, String(build)))
+  }
+}
+
+/** Archives of thousands of small files. From build to build one file gains a line, and all get a new time. */
+function archives(command) {
+  return (root) => {
+    const cwd = join(root, 'files')
+    unpack('date-fns@3.6.0', cwd)
+    for (let build = 0; build < BUILDS; build++) {
+      appendFileSync(join(cwd, 'add.js'), `// ${build}\n`)
+      const script = `mkdir "$1" && find . -exec touch -d "2025-01-1${build} 12:00" {} + && ${command}`
+      execFileSync('sh', ['-ec', script, 'sh', join(root, String(build))], {cwd})
+    }
+    rmSync(cwd, {recursive: true})
+  }
+}
 
 /** Builds a workload unless `corpus` has it. Its `versions` are the directories to push, in order. */
 export function prepareWorkload(corpus, name) {
@@ -44,8 +72,8 @@ export function prepareWorkload(corpus, name) {
     BUILDERS[name](partial)
     renameSync(partial, root)
   }
-  const releases = name === 'series' ? readdirSync(root).sort() : ['']
-  return {name, root, versions: releases.map((release) => join(root, release))}
+  const builds = HISTORIES.includes(name) ? readdirSync(root).sort() : ['']
+  return {name, root, versions: builds.map((build) => join(root, build))}
 }
 
 function unpack(release, destination) {

@@ -9,6 +9,7 @@ import {canMeasure} from './measure.js'
 import {megabytes, section, table, targetTable} from './report.js'
 import {agents} from './suites/agents.js'
 import {handOff} from './suites/hand-off.js'
+import {history} from './suites/history.js'
 import {install} from './suites/install.js'
 import {largeFile, manyFiles} from './suites/large-artifacts.js'
 import {largeStore} from './suites/large-store.js'
@@ -28,6 +29,7 @@ import {totalsOf} from './trees.js'
 const USUAL = {local, s3, 's3-counts': s3Counts, network, releases, run, 'hand-off': handOff, agents, install}
 /** These take minutes, and most take tens of gigabytes, so they run only when named. They use none of the workloads. */
 const SCALE = {
+  history,
   phases,
   state,
   'remote-age': remoteAge,

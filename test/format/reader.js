@@ -10,7 +10,7 @@ const {decompress} = await loadZstd()
 
 const sha256 = (bytes) => createHash('sha256').update(bytes).digest('hex')
 
-function cursor(bytes, magic) {
+function cursor(bytes, magic, latest = 1) {
   let at = 0
   const take = (count) => bytes.subarray(at, (at += count))
   const u8 = () => take(1)[0]
@@ -18,7 +18,7 @@ function cursor(bytes, magic) {
     const byte = u8()
     return byte < 128 ? byte : byte - 128 + 128 * varint()
   }
-  if (magic) assert.is(take(5).toString(), `${magic}\x01`)
+  if (magic) assert.match(take(5).toString(), new RegExp(`^${magic}[\x01-${String.fromCharCode(latest)}]$`))
   return {take, u8, varint, id: () => take(32).toString('hex'), more: () => at < bytes.length}
 }
 
@@ -41,11 +41,11 @@ function replay(journal, id) {
   return {packs, refs}
 }
 
-function* packEntries(pack) {
+function* packEntries(pack, version) {
   const start = pack.length - 36 - pack.readUInt32LE(pack.length - 36)
   assert.is(pack.toString('latin1', 0, 5), 'sfap\x01')
   assert.is(sha256(pack.subarray(start, -32)), pack.subarray(-32).toString('hex'))
-  const table = cursor(pack.subarray(start, -36), 'sfap')
+  const table = cursor(pack.subarray(start, -36), 'sfap', version)
   let offset = 5
   while (table.more()) {
     const frame = pack.subarray(offset, (offset += table.varint()))
@@ -53,6 +53,7 @@ function* packEntries(pack) {
     const content =
       frame[4] === 0 ? frame.subarray(9) : Buffer.from(decompress(frame.subarray(9), frame.readUInt32LE(5)))
     assert.is(content.length, frame.readUInt32LE(5))
+    assert.is(frame[4] === 2, frame[4] > 0 && content.length > 1_048_576)
     const entries = cursor(content)
     for (let count = table.varint(); count > 0; count--) {
       yield {type: table.u8(), bytes: entries.take(table.varint()), id: table.id(), codec: frame[4]}
@@ -78,13 +79,13 @@ function* attributeRows(bytes) {
 
 export function readStore(root) {
   const format = JSON.parse(readFileSync(join(root, 'format'), 'utf8'))
-  assert.is(format.version, 1)
+  assert.ok([1, 2].includes(format.version))
   const {packs, refs} = replay(readFileSync(join(root, 'journal'), 'utf8'), format.id)
   const entries = new Map()
   for (const [name, size] of packs) {
     const pack = readFileSync(join(format.packs ?? join(root, 'packs'), `${name}.pack`))
     assert.is(pack.length, size)
-    for (const entry of packEntries(pack)) entries.set(entry.id, entry)
+    for (const entry of packEntries(pack, format.version)) entries.set(entry.id, entry)
   }
 
   function load({id, size}) {

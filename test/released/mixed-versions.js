@@ -9,6 +9,7 @@ import * as assert from 'uvu/assert'
 import {filesOfBuild} from '../remote/bucket.js'
 import {servedWorkspace} from '../server/site.js'
 import {snapshot} from '../support/disk.js'
+import {filesOfLookAlike} from '../support/look-alikes.js'
 import {NO_SEAWEEDFS, startSeaweedFs} from '../support/s3-servers.js'
 import {suite} from '../support/suite.js'
 import {BIN, workspace} from '../support/workspace.js'
@@ -94,6 +95,49 @@ test('on this server, whose store the release then collects and verifies', async
     await promisify(execFile)(process.execPath, [OLD, command, '--store', w.path('served')], {env: w.env})
 })
 
+/** Pushes four look-alikes, and returns the last. */
+async function pushLookAlikes(w, sfa) {
+  const trees = [1, 2, 3, 4].map((build) => w.tree(`alike-${build}`, filesOfLookAlike(build)))
+  for (const tree of trees) await sfa(OLD, 'push', tree, '--name', 'app')
+  return trees.at(-1)
+}
+
+const codeOf = (running) => running.catch(({stdout}) => JSON.parse(stdout).error.code)
+
+test('the release reads and collects a store that a plain gc has regrouped', async (t) => {
+  const w = workspace(t)
+  const sfa = machines(w)
+  const tree = await pushLookAlikes(w, sfa)
+  assert.ok((await sfa(NEW, 'gc')).freedBytes > 1_500_000)
+  await sfa(OLD, 'rm', 'app@1')
+  await sfa(OLD, 'gc', '--compact')
+  for (const program of [OLD, NEW]) assert.is((await sfa(program, 'verify')).ok, true)
+  await sfa(OLD, 'pull', 'app', w.path('out'))
+  assert.equal(snapshot(w.path('out')), snapshot(tree))
+})
+
+for (const kind of ['store', 'remote']) {
+  test(`the release refuses a ${kind} with wide frames by name, and changes nothing in it`, async (t) => {
+    const w = workspace(t)
+    const sfa = machines(w, kind === 'remote' && w.path(kind))
+    const tree = await pushLookAlikes(w, sfa)
+    await sfa(NEW, 'gc', '--aggressive')
+    const before = snapshot(w.path(kind))
+    for (const args of [['list'], ['pull', 'app', w.path('out')], ['push', tree], ['verify'], ['gc'], ['repair']])
+      assert.is(await codeOf(sfa(OLD, ...args)), 'unsupported-format', args[0])
+    assert.equal(snapshot(w.path(kind)), before)
+  })
+}
+
+test('the release pulls from this server after an aggressive gc', async (t) => {
+  const w = await servedWorkspace(t)
+  const sfa = machines(w, w.url, {SFA_TOKEN: w.admin})
+  const tree = await pushLookAlikes(w, sfa)
+  assert.ok((await sfa(NEW, 'gc', '--aggressive')).freedBytes > 1_500_000)
+  await sfa(OLD, 'pull', 'app', w.path('out'))
+  assert.equal(snapshot(w.path('out')), snapshot(tree))
+})
+
 test('the release removes nothing for a rule for tasks, and uses the name of a removed task', async (t) => {
   const w = workspace(t)
   const sfa = machines(w, w.path('remote'))
@@ -175,7 +219,9 @@ async function onReleasedServer(t, w, ...rights) {
 
 test("on the release's server", async (t) => {
   const w = workspace(t)
-  await takeTurns(w, await onReleasedServer(t, w, '--admin'), NEW, OLD)
+  const sfa = await onReleasedServer(t, w, '--admin')
+  await takeTurns(w, sfa, NEW, OLD)
+  assert.is(await codeOf(sfa(NEW, 'gc', '--aggressive')), 'unsupported-format')
 })
 
 test("the release's server takes a writer's push and pin, and refuses its signature by name", async (t) => {
@@ -189,7 +235,7 @@ test("the release's server takes a writer's push and pin, and refuses its signat
     ['push', tree, '--sign'],
     ['verify', 'pin/prod', '--signed'],
   ])
-    assert.is(await sfa(NEW, ...args).catch(({stdout}) => JSON.parse(stdout).error.code), 'unsupported-format')
+    assert.is(await codeOf(sfa(NEW, ...args)), 'unsupported-format')
   assert.is((await sfa(NEW, 'list')).artifacts.length, 1)
 })
 

@@ -1,24 +1,17 @@
 import {execFileSync} from 'node:child_process'
 import {rmSync} from 'node:fs'
 import {join} from 'node:path'
-import zlib from 'node:zlib'
 import {alternate, measure, median, summariseSteps} from '../measure.js'
-import {comparison, megabytes, section, stepTable, table} from '../report.js'
+import {atMost, comparison, megabytes, section, stepTable, table} from '../report.js'
 import {makePlace} from '../tools.js'
 import {requireIdentical, totalsOf, warm} from '../trees.js'
 
 const STEPS = ['push', 'unchanged push', 'fresh checkout', 'pull']
-/** The most that sfa may take of a rival's time: with zstd in WebAssembly, and with Node's own. */
-const TIME_RATIOS = [
-  {step: 'push', rival: 'restic', wasm: 0.65, native: 0.5},
-  {step: 'push', rival: 'tar', native: 1.3},
-  {step: 'unchanged push', rival: 'restic', wasm: 0.5, native: 0.5},
-  {step: 'fresh checkout', rival: 'restic', wasm: 0.6, native: 0.6},
-  {step: 'pull', rival: 'restic', wasm: 0.85, native: 0.7},
-]
+/** The most that sfa may take of restic's time, and of its memory in each step. */
+const TIME_RATIOS = {push: 0.55, 'unchanged push': 0.5, 'fresh checkout': 0.6, pull: 0.75}
+const MEMORY_RATIO = 1.5
 /** The most that sfa may take of restic's space. */
 const SIZE_RATIOS = {tree: 0.8, series: 0.55}
-const MEMORY_BYTES = 300e6
 
 /** Pushes each workload to a new store on the local disk, pushes it and a copy of it again, and pulls it. */
 export async function local({workloads, tools, runs, scratch}) {
@@ -41,7 +34,7 @@ export async function local({workloads, tools, runs, scratch}) {
     rmSync(checkout, {recursive: true})
   }
   const names = tools.map(({name}) => name)
-  return {sections: tables(results, names), targets: targetsOf(results, 'zstdCompressSync' in zlib ? 'native' : 'wasm')}
+  return {sections: tables(results, names), targets: results.flatMap(targetsOf)}
 }
 
 function runOnce({init, push, pull, env}, {versions}, checkout, place) {
@@ -77,24 +70,14 @@ function tables(results, names) {
   ]
 }
 
-export function targetsOf(results, zstd) {
-  return results.flatMap(({workload, byTool}) => {
-    const {sfa} = byTool
-    const ratio = (what, rival, most, figureOf) => {
-      if (most === undefined) return []
-      const goal = `${workload}: ${what} at most ${most} of ${rival}'s`
-      if (!sfa || !byTool[rival]) return {goal}
-      const value = figureOf(sfa) / figureOf(byTool[rival])
-      return {goal, measured: value.toFixed(2), met: value <= most}
-    }
-    const times = (workload === 'series' ? [] : TIME_RATIOS).map(({step, rival, [zstd]: most}) =>
-      ratio(`time of ${step}`, rival, most, (tool) => tool[step].seconds),
-    )
-    const peak = sfa && Math.max(...STEPS.map((step) => sfa[step].memory))
-    const memory = {
-      goal: `${workload}: under ${MEMORY_BYTES / 1e6} MB of memory`,
-      ...(sfa && {measured: `${megabytes(peak)} MB`, met: peak < MEMORY_BYTES}),
-    }
-    return [...times, ratio('size', 'restic', SIZE_RATIOS[workload], ({size}) => size), memory].flat()
-  })
+function targetsOf({workload, byTool: {sfa, restic}}) {
+  const ratio = (what, most, figureOf) =>
+    most === undefined
+      ? []
+      : atMost(`${workload}: ${what}, of restic's`, most, sfa && restic && figureOf(sfa) / figureOf(restic))
+  const steps = (workload === 'series' ? [] : STEPS).flatMap((step) => [
+    ratio(`time of ${step}`, TIME_RATIOS[step], (tool) => tool[step].seconds),
+    ratio(`memory of ${step}`, MEMORY_RATIO, (tool) => tool[step].memory),
+  ])
+  return [...steps, ratio('size', SIZE_RATIOS[workload], ({size}) => size)].flat()
 }

@@ -119,7 +119,7 @@ export async function empty(repository) {
 }
 
 const FIXTURES =
-  /^(format|journal|reserve|lock|gc\.lock|index\/(data\.mdb|lock\.mdb|witness)|packs\/\.(store|witness))$/
+  /^(format|journal|reserve|examined|lock|gc\.lock|index\/(data\.mdb|lock\.mdb|witness)|packs\/\.(store|witness))$/
 
 /** The files in a store that an empty one does not have, and any run's scratch. */
 export const debrisIn = (store) =>

@@ -100,7 +100,8 @@ export class Crowd {
   }
 
   #choose(entry, dice) {
-    if (entry.kind === 'gc') return dice.oneIn(3) ? ['--compact'] : []
+    if (entry.kind === 'gc')
+      return [...(dice.oneIn(3) ? ['--compact'] : []), ...(dice.oneIn(2) ? ['--aggressive'] : [])]
     if (entry.kind === 'push') {
       Object.assign(entry, {build: dice.below(BUILDS), name: dice.pick(NAMES), expires: dice.oneIn(4)})
       const ttl = entry.expires ? ['--ttl', '1s'] : []

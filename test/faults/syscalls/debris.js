@@ -7,7 +7,8 @@ import {HOUR} from '../../support/artifacts.js'
 
 /** What a repository holds when nothing is running and gc has been through. */
 const LASTING = {
-  store: /^(format|journal|lock|gc\.lock|reserve|index\/(data\.mdb|lock\.mdb|witness)|packs\/(\.store|\w+\.pack))$/,
+  store:
+    /^(format|journal|lock|gc\.lock|reserve|examined|index\/(data\.mdb|lock\.mdb|witness)|packs\/(\.store|\w+\.pack))$/,
   remote: /^(format|clock|survey|(refs|aliases|packs|maps|locks|hints)\/.*)$/,
 }
 

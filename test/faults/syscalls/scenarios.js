@@ -129,6 +129,25 @@ export const remoteGc = {
   repeat: (site, {remote, control}) => gc(remote, control),
 }
 
+const regrouping = (where, aggressive) => ({
+  stepwise: true,
+  mayCopyTwice: where === 'remote',
+  async prepare(site, opened) {
+    await site.put(opened[where], 'scrap', 'lone', {ttl: 1})
+    for (const number of [1, 2, 3]) await site.put(opened[where], 'app', `alike-${number}`)
+  },
+  args: (site) => [
+    'gc',
+    ...(aggressive ? ['--aggressive'] : []),
+    ...(where === 'remote' ? ['--remote', site.remote] : []),
+  ],
+  repeat: (site, opened) => gc(opened[where], {...opened.control, aggressive}),
+})
+
+export const regroupingGc = {name: 'a gc that regroups', ...regrouping('store', false)}
+export const aggressiveGc = {name: 'a gc --aggressive', ...regrouping('store', true)}
+export const aggressiveRemoteGc = {name: 'a gc --aggressive of a remote', ...regrouping('remote', true)}
+
 const publishing = (ref) => ({
   stepwise: true,
   passing: [`store: ${ref} is unpublished`],

@@ -3,6 +3,7 @@ import {existsSync, mkdirSync, rmSync} from 'node:fs'
 import {join} from 'node:path'
 import {openRemote, openStore, push, reindex} from 'sfa'
 import {noise} from '../../support/disk.js'
+import {filesOfLookAlike} from '../../support/look-alikes.js'
 import {workspace} from '../../support/workspace.js'
 
 export const TASK = 'release'
@@ -21,6 +22,7 @@ const SOURCES = {
   first: build('first'),
   second: build('second'),
   large: build('large', 1_200_000),
+  ...Object.fromEntries([1, 2, 3].map((number) => [`alike-${number}`, filesOfLookAlike(number, 400_000)])),
   lone: {'lone.bin': noise(20_000, 'lone')},
 }
 

@@ -1,0 +1,4 @@
+import {aggressiveGc, aggressiveRemoteGc, regroupingGc} from '../syscalls/scenarios.js'
+import {cutPower} from './cuts.js'
+
+cutPower('power cuts while regrouping', [regroupingGc, aggressiveGc, aggressiveRemoteGc], 2)
