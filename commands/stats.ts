@@ -1,9 +1,10 @@
 import {formatSize} from '../src/base/units.js'
 import {SfaCommand} from '../src/cli/command.js'
 import {countFlag, optionalArg} from '../src/cli/flags.js'
+import {tightenHeap} from '../src/cli/heap.js'
 import {headedTable, table} from '../src/cli/output/table.js'
 import {amount, count} from '../src/cli/output/text.js'
-import {type Stats as Result, stats} from '../src/index.js'
+import {stats, type Stats as Result} from '../src/index.js'
 
 const MAX_ROWS = 20
 
@@ -17,6 +18,7 @@ export default class Stats extends SfaCommand {
 
   async run(): Promise<void> {
     const {args, flags} = await this.parse(Stats)
+    tightenHeap()
     const result = await this.perform(flags, (repository, options) => stats(repository, {...options, glob: args.glob}))
     await this.report(flags, result, () => [...totals(result), ...largest(result)])
   }

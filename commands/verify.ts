@@ -1,5 +1,6 @@
 import {SfaCommand} from '../src/cli/command.js'
 import {optionalArg, REF, signedFlags} from '../src/cli/flags.js'
+import {tightenHeap} from '../src/cli/heap.js'
 import {count, damageLines, damageSummary, signedLines} from '../src/cli/output/text.js'
 import {SfaError, verify} from '../src/index.js'
 
@@ -12,6 +13,7 @@ export default class Verify extends SfaCommand {
 
   async run(): Promise<void> {
     const {args, flags} = await this.parse(Verify)
+    tightenHeap()
     const result = await this.perform(flags, (repository, options) => verify(repository, {...options, ref: args.ref}))
     const {ok, checked, faults} = result
     if (ok)

@@ -3,6 +3,7 @@ import {hasLinks, linksIn, type TypedLink} from '../format/objects/links.js'
 import {type Control, Meter} from '../platform/control.js'
 import {batches} from '../platform/pipeline.js'
 import type {Objects, StoredEntry} from '../repository/objects.js'
+import {IdSet} from './id-set.js'
 import {isChunked, missingObject, readChunkLists, readObjects, wrongSize} from './read-objects.js'
 
 const BATCH = 4096
@@ -22,7 +23,7 @@ type OnOpened = (parent: Link, children: Iterable<Link>) => void
 export class Reachability {
   readonly #objects: Objects
   /** Only what has been opened is remembered, by kind as well as id: a file may have the very bytes of a tree. */
-  readonly #opened = new Set<string>()
+  readonly #opened = new Map<TypedLink['kind'], {ids: IdSet; sizes: number[]}>()
   readonly #whole: ReadonlySet<ObjectId>
   readonly #onOpened: OnOpened | undefined
 
@@ -64,9 +65,13 @@ export class Reachability {
     }
   }
 
+  /** Returns whether the object is yet to be opened. A link with another size opens it again, and so meets the error. */
   #open({kind, id, size}: TypedLink): boolean {
-    const before = this.#opened.size
-    return this.#opened.add(`${kind} ${id} ${size}`).size > before
+    if (!this.#opened.has(kind)) this.#opened.set(kind, {ids: new IdSet(), sizes: []})
+    const {ids, sizes} = this.#opened.get(kind)!
+    if (!ids.add(id)) return sizes[ids.numberOf(id)!] !== size
+    sizes.push(size)
+    return true
   }
 
   async #find(links: readonly TypedLink[]): Promise<Reached[]> {

@@ -70,7 +70,9 @@ async function count(
   const counted: Counted[] = []
   let [files, bytes] = [0, 0]
   for await (const {record, ref} of listVersions(repository)) {
-    counted.push({name: record.name, bytes: record.bytes, ref})
+    // A store needs only the roots, which take a quarter of the memory. A remote finds its map by the ref that it gave.
+    const kept = repository.local ? {...ref, content: {value: null, roots: ref.content.roots, aliases: []}} : ref
+    counted.push({name: record.name, bytes: record.bytes, ref: kept})
     files += record.files
     bytes += record.bytes
     await meter.advance(1)

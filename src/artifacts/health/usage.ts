@@ -68,13 +68,13 @@ export async function measureSpace(
   for (const [name, members] of groups) {
     let storedBytes = 0
     graph.walk(rootsOf(refsOf(members)), (entry) => {
-      storedBytes += graph.weights[entry]!
+      storedBytes += graph.weights.at(entry)
       owners[entry] = owners[entry] === UNSEEN ? usage.length : SHARED
     })
     usage.push({name, versions: members.length, bytes: bytesOf(members), storedBytes, uniqueBytes: 0})
     await meter.advance(1)
   }
-  for (const [entry, owner] of owners.entries()) if (owner >= 0) usage[owner]!.uniqueBytes += graph.weights[entry]!
+  for (const [entry, owner] of owners.entries()) if (owner >= 0) usage[owner]!.uniqueBytes += graph.weights.at(entry)
 
   const rounded = usage.map((each) => ({
     ...each,
@@ -87,8 +87,8 @@ export async function measureSpace(
 function savingsOf(graph: ObjectGraph, versions: readonly Counted[]): Omit<Space, 'usage'> {
   let [distinct, stored] = [0, 0]
   graph.walk(rootsOf(refsOf(versions)), (entry) => {
-    distinct += graph.contentLengths[entry]!
-    if (graph.isContent(entry)) stored += graph.weights[entry]!
+    distinct += graph.contentLengths.at(entry)
+    if (graph.isContent(entry)) stored += graph.weights.at(entry)
   })
   return {
     deduplicatedBytes: Math.max(0, bytesOf(versions) - distinct),

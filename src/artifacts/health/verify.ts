@@ -5,10 +5,12 @@ import {decodeEnvelope} from '../../format/signing/envelope.js'
 import {isLive, type LiveRef} from '../../format/storage/ref.js'
 import {decodeCheckpoint} from '../../format/tasks/checkpoint.js'
 import {RESULTS, tryDecodeShared} from '../../format/tasks/shared-result.js'
+import {IdSet} from '../../objects/id-set.js'
 import {avoidsPacks} from '../../objects/known-damage.js'
 import {readObject, verifyObjects} from '../../objects/read-objects.js'
 import {type Control, Meter} from '../../platform/control.js'
 import {toText} from '../../platform/paths.js'
+import {batches} from '../../platform/pipeline.js'
 import {requireExisting} from '../../repository/existing.js'
 import {hasMoved} from '../../repository/moved.js'
 import type {Objects} from '../../repository/objects.js'
@@ -17,9 +19,13 @@ import {NATIVE} from '../../signing/primitives.js'
 import {HISTORY, taskOfKey} from '../names/holds.js'
 import {kindOf, prefixesWhere} from '../names/ref-kinds.js'
 import {parseWholeRef, resolve} from '../names/resolve.js'
+import {LATE, VERSIONS} from '../names/version-keys.js'
 import {identify, parseVersion, rootOf, type Version, type VersionId} from '../names/version-ref.js'
 import {asksForSignature, type Attested, attestedBy, checkSigned, type SignedOptions} from '../notes/require-signed.js'
 import {contentsOf, linkTargets, listStored, openVersion} from '../read/listing.js'
+
+/** How many files of an artifact are verified together. */
+const BATCH = 8192
 
 export interface VerifyOptions extends Control, SignedOptions {
   /** Check this artifact alone. */
@@ -59,8 +65,8 @@ export async function verifyContents(
     throw new SfaError('usage', 'A signature is checked for one artifact, so this needs a REF')
   const faults = ref === undefined ? await repository.checkFiles(options) : []
   const parsed = ref === undefined ? undefined : parseWholeRef(ref)
-  const versions = parsed ? [await resolve(repository, parsed)] : await everyArtifact(repository, faults)
-  const attested = attestedBy(parsed && (await checkSigned(repository, versions[0]!, parsed, options)))
+  const only = parsed && (await resolve(repository, parsed))
+  const attested = attestedBy(parsed && (await checkSigned(repository, only!, parsed, options)))
   const meter = new Meter(options, 'verifying', 'bytes')
   const verifier = new ArtifactVerifier(repository, meter)
   // On a remote, one version may have a damaged copy of an object, and another an intact one.
@@ -70,41 +76,46 @@ export async function verifyContents(
   const damaged: DamagedArtifact[] = []
   // What was removed or moved, and then collected, is gone and not damaged.
   const isUnmoved = async (read: LiveRef): Promise<boolean> => !hasMoved(read, await repository.readRef(read.key))
-  for (const version of versions) {
+  const checked = new IdSet()
+  for await (const version of only ? [only] : everyVersion(repository, faults)) {
+    checked.add(version.id)
     const damage = await ((await sharesFindings(version)) ? verifier : new ArtifactVerifier(repository, meter)).check(
       version,
     )
     if (damage && (await isUnmoved(version.ref))) damaged.push({...identify(version), ...damage})
   }
   for (const prefix of ref === undefined ? prefixesWhere(({holds}) => holds === 'chain' || holds === 'result') : []) {
-    for (const each of await intactRefs(repository, prefix, faults)) {
+    for await (const each of intactRefs(repository, prefix, faults)) {
       const isForged = prefix === RESULTS && tryDecodeShared(each, NATIVE) === 'corrupt'
       const message = isForged ? 'The shared result is not what its key signed' : await verifier.checkRoots(each)
       if (message !== undefined && (await isUnmoved(each))) faults.push({file: each.key, message})
     }
   }
-  return {ok: damaged.length + faults.length === 0, checked: versions.length, damaged, faults, ...attested}
+  return {ok: damaged.length + faults.length === 0, checked: checked.size, damaged, faults, ...attested}
 }
 
 /** The refs that can be read. A damaged ref ends a listing with an error, which is ignored if it is among `faults`. */
-async function intactRefs(repository: RepositoryReader, prefix: string, faults: readonly Fault[]): Promise<LiveRef[]> {
-  const refs: LiveRef[] = []
+async function* intactRefs(
+  repository: RepositoryReader,
+  prefix: string,
+  faults: readonly Fault[],
+): AsyncGenerator<LiveRef> {
   try {
-    for await (const ref of repository.listRefs(prefix)) refs.push(ref)
+    yield* repository.listRefs(prefix)
   } catch (error) {
     if (!hasCode(error, 'corrupt') || !faults.some(({message}) => message === (error as Error).message)) throw error
   }
-  return refs
 }
 
-async function everyArtifact(repository: RepositoryReader, faults: readonly Fault[]): Promise<Version[]> {
-  const versions = new Map<ObjectId, Version>()
+/** Every version, even of an artifact that has several, and then whatever only a pin keeps. */
+async function* everyVersion(repository: RepositoryReader, faults: readonly Fault[]): AsyncGenerator<Version> {
+  const seen = new IdSet()
   for (const prefix of prefixesWhere(({holds}) => holds === 'artifact')) {
-    for (const version of (await intactRefs(repository, prefix, faults)).map(parseVersion)) {
-      if (!versions.has(version.id)) versions.set(version.id, version)
+    for await (const ref of intactRefs(repository, prefix, faults)) {
+      const version = parseVersion(ref)
+      if (seen.add(version.id) || prefix === VERSIONS || prefix === LATE) yield version
     }
   }
-  return [...versions.values()]
 }
 
 const preventsRestore = (error: unknown): boolean => hasCode(toSfaError(error), 'corrupt', 'io', 'unsafe-path')
@@ -120,8 +131,9 @@ function parentIn(envelope: Uint8Array): ObjectId | null {
 
 /** Verifies one ref after another, and remembers the objects that it has seen. */
 class ArtifactVerifier {
-  /** Whether each object checked so far is whole, so that shared content is read once. */
-  readonly #whole = new Map<ObjectId, boolean>()
+  /** The files' objects that were checked so far, so that shared content is read once, and the damaged among them. */
+  readonly #checked = new IdSet()
+  readonly #damaged = new IdSet()
   readonly #repository: RepositoryReader
   readonly #meter: Meter
 
@@ -133,11 +145,17 @@ class ArtifactVerifier {
   async check(version: Version): Promise<Pick<DamagedArtifact, 'files' | 'message'> | undefined> {
     try {
       const opened = await openVersion(this.#repository, version)
-      const listing = contentsOf(opened, await listStored(opened))
+      const listing = contentsOf(opened, await listStored(opened, {compact: version.record.files > BATCH}))
       const leaves = listing.filter(({type}) => type !== 'directory')
-      const unknown = new Map(leaves.filter(({id}) => !this.#whole.has(id)).map((leaf) => [leaf.id, leaf]))
-      await this.#verifyByHalves(opened.objects, [...unknown.values()])
-      const files = leaves.filter(({id}) => !this.#whole.get(id)).map(({path}) => toText(path))
+      for (const batch of batches(leaves, BATCH)) {
+        const sizes = new Map(batch.map(({id, size}) => [id, size]))
+        const links = Array.from(sizes, ([id, size]) => ({id, size}))
+        await this.#verifyByHalves(
+          opened.objects,
+          links.filter(({id}) => !this.#checked.has(id)),
+        )
+      }
+      const files = leaves.filter(({id}) => this.#damaged.has(id)).map(({path}) => toText(path))
       if (files.length > 0) return {files, message: `${files.length} of ${leaves.length} files cannot be restored`}
       await linkTargets(opened.objects, leaves)
       await verifyObjects(opened.objects, [rootOf(version.record)], this.#meter)
@@ -180,15 +198,14 @@ class ArtifactVerifier {
   async #verifyByHalves(objects: Objects, links: readonly Link[]): Promise<void> {
     try {
       await verifyObjects(objects, links, this.#meter)
-      for (const {id} of links) this.#whole.set(id, true)
     } catch (error) {
       if (!preventsRestore(error)) throw error
-      if (links.length === 1) {
-        this.#whole.set(links[0]!.id, false)
-        return
+      if (links.length > 1) {
+        await this.#verifyByHalves(objects, links.slice(0, links.length >> 1))
+        return this.#verifyByHalves(objects, links.slice(links.length >> 1))
       }
-      await this.#verifyByHalves(objects, links.slice(0, links.length >> 1))
-      await this.#verifyByHalves(objects, links.slice(links.length >> 1))
+      this.#damaged.add(links[0]!.id)
     }
+    for (const {id} of links) this.#checked.add(id)
   }
 }

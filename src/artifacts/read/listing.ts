@@ -141,7 +141,8 @@ export async function listEntries(
 }
 
 /** The whole listing of an artifact that is stored already, under whatever limits that was done. */
-export const listStored = (opened: Opened): Promise<Entry[]> => listEntries(opened, new Limits(STORED_LIMITS))
+export const listStored = (opened: Opened, options?: {compact: boolean}): Promise<Entry[]> =>
+  listEntries(opened, new Limits(STORED_LIMITS), options)
 
 /** Reads an untrusted artifact's structure, and throws if it could never be restored. */
 export async function checkListing(opened: Opened, limits: Limits): Promise<void> {

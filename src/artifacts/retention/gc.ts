@@ -1,39 +1,19 @@
-// gc decides which versions, tasks and shared results go, deletes their refs, and then has the repository free the space.
+// gc deletes the refs of the versions, tasks and shared results that are to go, and then has the repository free the space.
 import {hasCode, SfaError, toSfaError} from '../../base/error.js'
 import {requireCount} from '../../base/units.js'
-import {type ObjectId} from '../../format/id.js'
-import {isLive, type LiveRef} from '../../format/storage/ref.js'
-import {RESULTS} from '../../format/tasks/shared-result.js'
-import {type Control, controlOf, Meter} from '../../platform/control.js'
+import {isLive} from '../../format/storage/ref.js'
+import {type Control, controlOf} from '../../platform/control.js'
 import {batches, toArray} from '../../platform/pipeline.js'
-import {nowIn} from '../../repository/clock.js'
-import type {Repository, RepositoryReader} from '../../repository/repository.js'
+import type {CollectOptions, Repository} from '../../repository/repository.js'
 import {removeUnchangedRefs, updateRefs} from '../../repository/update-refs.js'
-import {expectsCheckpoint, stillAwaited} from '../names/awaiting-checkpoint.js'
 import {removeVersions} from '../names/change-versions.js'
-import {EARLIER} from '../names/earlier-targets.js'
-import {artifactsHeldBy, HISTORY, TASKS, WORKERS} from '../names/holds.js'
 import {artifactOfHooks, HOOKS} from '../names/hook-refs.js'
-import {safeUntil} from '../names/life.js'
-import {PINS} from '../names/pin-refs.js'
-import {listVersions} from '../names/read-versions.js'
-import {OWNED, type RefPrefix} from '../names/ref-kinds.js'
 import {versionKey} from '../names/version-keys.js'
-import {parseVersion, type Version, type VersionId} from '../names/version-ref.js'
-import {chooseEvictions} from './eviction.js'
-import {Expiry, type KeepReason, type RemoveReason, summarise, type Summary, type Verdict} from './expiry.js'
+import {parseVersion, type VersionId} from '../names/version-ref.js'
+import type {KeepReason, RemoveReason, Summary, Verdict} from './expiry.js'
+import {judgeAll} from './judge.js'
 import {listNotes, spentNotes} from './remains.js'
-import {keptResults} from './result-expiry.js'
-import {isForTasks, readRules, warnUnmatched} from './rules.js'
-import {
-  judgeTasks,
-  type KeptTask,
-  refsOfRemoval,
-  type RemovedTask,
-  removedTasksOf,
-  removeTasks,
-  type TaskRemoval,
-} from './task-expiry.js'
+import {type KeptTask, refsOfRemoval, type RemovedTask, removedTasksOf, removeTasks} from './task-expiry.js'
 
 /** Small enough for the space that a store keeps in reserve. */
 const REMOVALS_PER_COMMIT = 250
@@ -69,61 +49,86 @@ type Removal = Verdict & {keep: false}
 
 export async function gc(repository: Repository, options: GcOptions = {}): Promise<GcResult> {
   requireCount('--max-size', options.maxSize)
-  // These are written with their versions or before them, so they are read first.
-  const hooks = await toArray(repository.listRefs(HOOKS))
-  const notes = await listNotes(repository)
-  const {verdicts, tasks, results, lapsed, held, now} = await judgeAll(repository, options)
-  const counted = results.length > 0 && {removedResults: results.length}
-  const removals = verdicts.filter((verdict) => !verdict.keep).reverse()
-  const {compact, aggressive, maxSize: maxBytes} = options
-  const collecting = {...controlOf(options), compact, aggressive, maxBytes, newestFirst: likeliestPulled(verdicts)}
-
-  if (options.dryRun) {
-    const others = [...results, ...lapsed, ...tasks.removals.flatMap(refsOfRemoval)]
-    const dryRunWithout = new Set([...removals.map(keyOf), ...others.map(({key}) => key)])
-    const kept = verdicts.filter((verdict) => verdict.keep).reverse()
-    const freedBytes = await repository.collectGarbage({...collecting, dryRunWithout})
-    const ofTasks = {...reportTasks(tasks.removals), ...(tasks.kept.length > 0 && {keptTasks: tasks.kept})}
-    return {removed: removals.map(report), kept: kept.map(report), ...ofTasks, ...counted, freedBytes}
-  }
-
-  const removed: Removal[] = []
-  const removedTasks: TaskRemoval[] = []
-  let freedBytes = 0
-  const makingRoom = <T>(remove: () => Promise<T>): Promise<T> =>
-    remove().catch(async (error: unknown) => {
-      if (!hasCode(toSfaError(error), 'no-space')) throw error
-      freedBytes += await repository.collectGarbage({...collecting, compact: false, aggressive: false})
-      return remove()
-    })
+  if (options.dryRun) return dryRun(repository, options)
+  const done: GcResult = {removed: [], freedBytes: 0}
   try {
-    for (const batch of batches(removals, REMOVALS_PER_COMMIT))
-      removed.push(...(await makingRoom(() => removeUnchanged(repository, batch, options))))
-    for (const batch of batches(tasks.removals, TASKS_PER_COMMIT))
-      removedTasks.push(...(await makingRoom(() => removeTasks(repository, batch, options))))
-    const staying = new Set(verdicts.filter(({keep}) => keep).map(({version}) => version.id))
-    const spent = [...results, ...lapsed, ...hooks.filter((ref) => !staying.has(artifactOfHooks(ref)))]
-    // A version that changed while it was being judged has stayed, and so has whatever else is held.
-    const gone = new Set(removed)
-    const spared = removals.filter((each) => !gone.has(each)).map(({version}) => version.id)
-    const fates = {
-      staying: new Set([...staying, ...spared, ...held]),
-      removed: new Set(removed.map(({version}) => version.id)),
-    }
-    const orphans = spentNotes(notes, fates, now)
-    for (const batch of batches([...spent, ...orphans], REMOVALS_PER_COMMIT))
-      await makingRoom(() => removeUnchangedRefs(repository, batch, options))
-    freedBytes += await repository.collectGarbage(collecting)
+    const collecting = await removeExpired(repository, options, done)
+    const {freedBytes, ...removed} = done
+    return {...removed, freedBytes: freedBytes + (await repository.collectGarbage(collecting))}
   } catch (cause) {
     const error = toSfaError(cause)
-    Object.assign(error.details, {removed: removed.map(report)}, reportTasks(removedTasks))
+    error.details.removed = done.removed
+    if (done.removedTasks) error.details.removedTasks = done.removedTasks
     if (error.code !== 'no-space') throw error
     const less = options.compact ? 'Run `sfa gc` without --compact, or free' : 'Free'
     const message = `The disk of ${repository.location} is too full for gc to finish: ${error.message}`
     const hint = `Nothing is damaged. ${less} a few megabytes there by other means, then try again.`
     throw new SfaError('no-space', message, {cause, details: error.details, hint})
   }
-  return {removed: removed.map(report), ...reportTasks(removedTasks), ...counted, freedBytes}
+}
+
+async function dryRun(repository: Repository, options: GcOptions): Promise<GcResult> {
+  const {verdicts, tasks, results, lapsed} = await judgeAll(repository, options)
+  const removals = verdicts.filter((verdict) => !verdict.keep).reverse()
+  const kept = verdicts.filter((verdict) => verdict.keep).reverse()
+  const others = [...results, ...lapsed, ...tasks.removals.flatMap(refsOfRemoval)]
+  const dryRunWithout = new Set([...removals.map(keyOf), ...others.map(({key}) => key)])
+  const removedTasks = removedTasksOf(tasks.removals)
+  return {
+    removed: removals.map(report),
+    kept: kept.map(report),
+    ...(removedTasks.length > 0 && {removedTasks}),
+    ...(tasks.kept.length > 0 && {keptTasks: tasks.kept}),
+    ...(results.length > 0 && {removedResults: results.length}),
+    freedBytes: await repository.collectGarbage({...collectOptions(verdicts, options), dryRunWithout}),
+  }
+}
+
+/**
+ * Deletes the refs that are to go, and notes that in `done`. It returns only how to collect, so that the verdicts take no
+ * memory while that runs.
+ */
+async function removeExpired(repository: Repository, options: GcOptions, done: GcResult): Promise<CollectOptions> {
+  // These are written with their versions or before them, so they are read first.
+  const hooks = await toArray(repository.listRefs(HOOKS))
+  const notes = await listNotes(repository)
+  const {verdicts, tasks, results, lapsed, held, now} = await judgeAll(repository, options)
+  const removals = verdicts.filter((verdict) => !verdict.keep).reverse()
+  const collecting = collectOptions(verdicts, options)
+  const makingRoom = <T>(remove: () => Promise<T>): Promise<T> =>
+    remove().catch(async (error: unknown) => {
+      if (!hasCode(toSfaError(error), 'no-space')) throw error
+      done.freedBytes += await repository.collectGarbage({...collecting, compact: false, aggressive: false})
+      return remove()
+    })
+
+  // A version that changed while it was being judged stays, and so does whatever else is held.
+  const spared = new Set(removals)
+  for (const batch of batches(removals, REMOVALS_PER_COMMIT)) {
+    for (const removal of await makingRoom(() => removeUnchanged(repository, batch, options))) {
+      spared.delete(removal)
+      done.removed.push(report(removal))
+    }
+  }
+  for (const batch of batches(tasks.removals, TASKS_PER_COMMIT)) {
+    for (const task of removedTasksOf(await makingRoom(() => removeTasks(repository, batch, options))))
+      (done.removedTasks ??= []).push(task)
+  }
+  const staying = new Set(verdicts.filter(({keep}) => keep).map(({version}) => version.id))
+  const spent = [...results, ...lapsed, ...hooks.filter((ref) => !staying.has(artifactOfHooks(ref)))]
+  const fates = {
+    staying: new Set([...staying, ...Array.from(spared, ({version}) => version.id), ...held]),
+    removed: new Set(done.removed.map(({id}) => id)),
+  }
+  for (const batch of batches([...spent, ...spentNotes(notes, fates, now)], REMOVALS_PER_COMMIT))
+    await makingRoom(() => removeUnchangedRefs(repository, batch, options))
+  if (results.length > 0) done.removedResults = results.length
+  return collecting
+}
+
+function collectOptions(verdicts: readonly Verdict[], options: GcOptions): CollectOptions {
+  const {compact, aggressive, maxSize: maxBytes} = options
+  return {...controlOf(options), compact, aggressive, maxBytes, newestFirst: likeliestPulled(verdicts)}
 }
 
 const keyOf = ({version}: Verdict): string => versionKey(version.name, version.version, version.late)
@@ -143,120 +148,6 @@ function likeliestPulled(verdicts: readonly Verdict[]): string[] {
 
 function report<Reason>({version, reason}: {version: Summary; reason: Reason}): VersionId & {reason: Reason} {
   return {id: version.id, name: version.name, version: version.version, reason}
-}
-
-function reportTasks(removals: readonly TaskRemoval[]): Pick<GcResult, 'removedTasks'> {
-  const removedTasks = removedTasksOf(removals)
-  return removedTasks.length > 0 ? {removedTasks} : {}
-}
-
-interface Judgement {
-  verdicts: Verdict[]
-  tasks: {kept: KeptTask[]; removals: TaskRemoval[]}
-  /** The shared results that go, and the refs of pins' earlier targets whose time is over. */
-  results: LiveRef[]
-  lapsed: LiveRef[]
-  /** The artifacts that something holds, with or without a version. */
-  held: ObjectId[]
-  now: number
-}
-
-/**
- * Results are read before versions, since each is written
- * after its artifact. Versions are read before pins: one that is pinned in between has changed, and so will not be removed.
- * Pins are read before their earlier targets, since each of those is kept before its pin moves.
- */
-async function judgeAll(repository: RepositoryReader, options: GcOptions): Promise<Judgement> {
-  const results = await toArray(repository.listRefs(RESULTS))
-  const meter = new Meter(options, 'listing', 'items')
-  const now = await nowIn(repository)
-  const names = new Map<string, Summary[]>()
-  // Only eviction needs these.
-  const refs = new Map<Summary, LiveRef>()
-  const expecting: Version[] = []
-  for await (const version of listVersions(repository)) {
-    if (expectsCheckpoint(version, now)) expecting.push(version)
-    const summary = summarise(version, now)
-    if (!names.get(summary.name)?.push(summary)) names.set(summary.name, [summary])
-    if (options.maxSize !== undefined) refs.set(summary, version.ref)
-    await meter.advance(1)
-  }
-  // Only eviction needs the refs that hold no artifact.
-  const owned = new Map<RefPrefix, LiveRef[]>()
-  for (const prefix of OWNED.filter((each) => each !== HISTORY || options.maxSize !== undefined))
-    owned.set(prefix, await toArray(repository.listRefs(prefix)))
-  const [pins, tasks, workers] = [owned.get(PINS)!, owned.get(TASKS)!, owned.get(WORKERS)!]
-  const earlier = (await toArray(repository.listRefs(EARLIER))).map(parseVersion)
-  const previous = earlier.filter((target) => safeUntil(target) > now)
-  const awaited = await stillAwaited(repository, expecting, tasks)
-  const protections = new Map([
-    ...awaited.map(({id}) => [id, 'task'] as const),
-    ...workers.flatMap(artifactsHeldBy).map((id) => [id, 'worker'] as const),
-    ...tasks.flatMap(artifactsHeldBy).map((id) => [id, 'task'] as const),
-    ...previous.map(({id}) => [id, 'previous'] as const),
-    ...pins.map((ref) => [parseVersion(ref).id, 'pinned'] as const),
-  ])
-
-  const {rules} = await readRules(repository)
-  const judgedTasks = await judgeTasks(repository, tasks, {rules, now}, options)
-  const ending = new Set(judgedTasks.removals.flatMap(refsOfRemoval).map(({key}) => key))
-  const stays = ({key}: LiveRef): boolean => !ending.has(key)
-  const expiry = new Expiry(
-    rules.filter((rule) => !isForTasks(rule)),
-    now,
-  )
-  const verdicts = expiry.judge([...names.values()].reverse(), protections)
-  for (const glob of expiry.unmatched) warnUnmatched(glob, options)
-  const kept = verdicts.filter(({keep}) => keep).map(({version}) => version)
-  const stayingResults = keptResults(
-    results,
-    {artifacts: new Set(kept.map(({id}) => id)), tasks: tasks.filter(stays)},
-    now,
-    options.compact,
-  )
-
-  let evicted = new Set<LiveRef>()
-  if (options.maxSize !== undefined) {
-    // The result of an unpublished artifact is what spares the next `run` the command.
-    const unpublished = new Set<string | undefined>(kept.filter((each) => each.unpublished).map(({id}) => id))
-    const candidates = [
-      ...kept
-        .filter(({id}) => !protections.has(id))
-        .map((version) => ({ref: refs.get(version)!, addedAt: version.addedAt, artifact: version.id})),
-      ...stayingResults,
-    ]
-    const evictable = candidates.filter(({artifact}) => !unpublished.has(artifact))
-    const waiting = candidates.filter(({artifact}) => unpublished.has(artifact))
-    const protectedRefs = [
-      ...[...owned.values()].flat().filter(stays),
-      ...[...previous, ...awaited, ...waiting].map(({ref}) => ref),
-    ]
-    evicted = await chooseEvictions(repository, {protectedRefs, evictable}, options.maxSize, options)
-  }
-  const gone = new Set(kept.filter((version) => evicted.has(refs.get(version)!)))
-  warnOfFallbacks(verdicts, gone, options)
-  const staying = new Set(stayingResults.map(({ref}) => ref))
-  return {
-    verdicts: verdicts.map((each) => (gone.has(each.version) ? {...each, keep: false, reason: 'max-size'} : each)),
-    tasks: judgedTasks,
-    results: results.filter((ref) => !staying.has(ref) || evicted.has(ref)),
-    lapsed: earlier.filter((target) => safeUntil(target) <= now).map(({ref}) => ref),
-    held: [...protections.keys()],
-    now,
-  }
-}
-
-/** Names the latest versions that are evicted while an older one stays. A name's verdicts start with its latest. */
-function warnOfFallbacks(verdicts: readonly Verdict[], evicted: ReadonlySet<Summary>, {onWarning}: Control): void {
-  const latest = new Map<string, Summary>()
-  for (const {version} of verdicts.filter(({keep}) => keep)) {
-    const first = latest.get(version.name)
-    if (first && evicted.has(first) && !evicted.has(version))
-      onWarning?.(
-        `${first.name}@${first.version} does not fit in --max-size, which leaves an older version as the latest.`,
-      )
-    if (!first || !evicted.has(version)) latest.set(version.name, version)
-  }
 }
 
 /** Removes versions, except those that have changed since they were judged. Returns the removed ones. */

@@ -124,15 +124,17 @@ export class Journal {
 
   replace(header: JournalHeader, records: Iterable<JournalRecord>): Position {
     const end = {generation: header.generation, offset: 0, checksum: ''}
-    function* encode(): Generator<Uint8Array> {
-      for (const value of [header, ...records]) {
-        const {bytes, checksum} = encodeLine(sha256, end.checksum, value)
-        end.offset += bytes.length
-        end.checksum = checksum
-        yield bytes
-      }
+    const encode = (value: JournalHeader | JournalRecord): Uint8Array => {
+      const {bytes, checksum} = encodeLine(sha256, end.checksum, value)
+      end.offset += bytes.length
+      end.checksum = checksum
+      return bytes
     }
-    replaceFile(this.path, encode())
+    function* encodeAll(): Generator<Uint8Array> {
+      yield encode(header)
+      for (const record of records) yield encode(record)
+    }
+    replaceFile(this.path, encodeAll())
     return end
   }
 

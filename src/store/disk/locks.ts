@@ -1,5 +1,6 @@
 import {existsSync} from 'node:fs'
 import {join} from 'node:path'
+import {ifPossible} from '../../base/error.js'
 import type {Control} from '../../platform/control.js'
 import {keepOwner} from '../../platform/disk.js'
 import {FileLock} from '../../platform/lock.js'
@@ -16,6 +17,7 @@ export class StoreLock {
   readonly #beforeRelease: () => Promise<void>
   /** The signal of the last wait for the lock, or an aborted one if that wait failed. */
   #lastSignal: AbortSignal | undefined
+  #isHeld = false
 
   constructor(layout: Layout, beforeRelease: () => Promise<void>) {
     this.#layout = layout
@@ -45,7 +47,18 @@ export class StoreLock {
       this.#lastSignal = AbortSignal.abort()
       throw error
     })
-    return lock.releaseAfter(run)
+    this.#isHeld = true
+    return lock.releaseAfter(() => run().finally(() => (this.#isHeld = false)))
+  }
+
+  /** Runs `work` at once if this process has the lock or can take it, and otherwise not at all. */
+  ifFree(work: () => void): void {
+    const lock = this.#isHeld ? undefined : ifPossible(() => FileLock.try(storeLockPath(this.#layout.root)))
+    try {
+      if (this.#isHeld || lock) work()
+    } finally {
+      lock?.release()
+    }
   }
 
   /** The signals for two attempts to close: a short one, then one that lasts as long as the last operation would wait. */

@@ -47,7 +47,7 @@ export async function collectGarbage(journal: IndexedJournal, options: CollectOp
     const rewritten = await rewrite(journal, liveSet, options)
     freed += rewritten.freed
     await journal.writeLocked(signal, async () => {
-      await liveSet.catchUp()
+      await liveSet.finish()
       compactJournal(journal, liveSet, rewritten.regroupedEntries, options)
     })
     for (const pack of journal.rechecks.list()) if (!liveSet.state.packs.has(pack)) journal.rechecks.remove(pack)

@@ -3,6 +3,7 @@ import type {ObjectId} from '../../format/id.js'
 import {GroupedIds} from '../../objects/entry-groups.js'
 import {Reachability} from '../../objects/reachability.js'
 import type {PackUse} from '../../objects/repack-policy.js'
+import {Weigher} from '../../objects/weigher.js'
 import {type Control, Meter} from '../../platform/control.js'
 import type {EntryGroup} from '../../repository/objects.js'
 import type {Position} from '../disk/journal.js'
@@ -21,7 +22,8 @@ export class LiveSet {
   /** The whole store, as of the last catch-up. */
   readonly state = new JournalState()
   readonly candidates = new Map<string, Candidate>()
-  readonly #live = new GroupedIds()
+  #live = new GroupedIds()
+  readonly #weigher = new Weigher()
   readonly #journal: IndexedJournal
   readonly #meter: Meter
   readonly #signal: AbortSignal | undefined
@@ -60,13 +62,19 @@ export class LiveSet {
     await this.#mark(changes)
   }
 
+  /** Catches up for the last time, and frees the memory of the entries' ids. Only `state` and the packs' totals stay of use. */
+  async finish(): Promise<void> {
+    await this.catchUp()
+    this.#live = new GroupedIds()
+  }
+
   /** The live entries of these packs, and the group of each. */
   entriesOf(packs: readonly Candidate[]): Array<[ObjectId, EntryGroup]> {
     return packs.flatMap(({live}) => live.map((number) => this.#live.at(number)))
   }
 
   async #mark({refs}: JournalState, ignored?: ReadonlySet<string>): Promise<void> {
-    const roots = [...refs.values()].flatMap(({key, content}) => (content && !ignored?.has(key) ? content.roots : []))
+    const roots = Array.from(refs, ({key, content}) => (content && !ignored?.has(key) ? content.roots : [])).flat()
     try {
       for await (const reached of new Reachability(new StoreObjects(this.#journal)).walk(roots)) {
         for (const entry of reached) {
@@ -74,7 +82,7 @@ export class LiveSet {
           const candidate = this.candidates.get(entry.stored.pack)
           if (!candidate) continue
           candidate.liveEntries = candidate.live.push(this.#live.size - 1)
-          candidate.liveBytes += entry.stored.weight
+          candidate.liveBytes += this.#weigher.weigh(entry.stored)
         }
         await this.#meter.advance(reached.length)
       }

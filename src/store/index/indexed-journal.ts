@@ -13,6 +13,11 @@ import {StoreIndex} from './store-index.js'
 import {Overlay, type Table, withFallback} from './table.js'
 import {requireOwnPacks, writePacksWatermark} from './watermark.js'
 
+/** A refresh may be for one ref, or for a page of them. */
+const LOOKUPS_PER_REFRESH = 32
+/** A new index with more refs than this gets them in a transaction of their own. */
+const MANY_REFS = 10_000
+
 /** Stat caches to save, by the path that was pushed. An undefined value deletes one. */
 export type Caches = Iterable<[path: string, value: Uint8Array | undefined]>
 
@@ -82,6 +87,13 @@ export class IndexedJournal {
   /** Brings a reader up to date. It takes the lock only if the journal has changed. */
   async refresh(signal?: AbortSignal): Promise<void> {
     if (this.#file.stamp() !== this.#state.stamp) await this.readLocked(signal, () => undefined)
+    this.limitMemory(LOOKUPS_PER_REFRESH)
+  }
+
+  /** Counts look-ups, and frees LMDB's pages when they take too much memory. Like an `await`, it may show newer commits. */
+  limitMemory(lookups = 1): void {
+    const {database} = this.lmdb
+    if (database?.budget.spend(lookups)) this.lock.ifFree(() => database.unmap())
   }
 
   /** Runs `read` with the index up to date and no writer active. It changes nothing in the store. */
@@ -266,11 +278,17 @@ export class IndexedJournal {
     try {
       const database = open()
       const index = new StoreIndex(database, this.packs)
-      database.write(end, () => {
-        index.apply(changes, end)
+      const isNew = index.position === undefined
+      function* change(): Generator<void> {
+        // gc's entries lie all over a large index, and each takes a page of its own until it is committed.
+        const mayPause = !isNew && changes.dropped.size > 0
+        for (const count of index.applyPacks(changes)) if (mayPause && database.budget.spend(count)) yield
+        if (isNew && changes.refs.size > MANY_REFS) yield
+        index.applyRest(changes, end)
         if (earlier) index.inherit(earlier)
         for (const [path, value] of caches) index.setCache(path, value)
-      })
+      }
+      database.write(end, change())
     } catch {
       return false
     }

@@ -11,6 +11,7 @@ import type {Position} from '../disk/journal.js'
 import {mayWrite} from '../disk/write-access.js'
 import {isIndexIntact} from './check-in-child.js'
 import {LmdbWriteLock} from './lmdb-write-lock.js'
+import {MappingBudget} from './mapping-budget.js'
 import {abandonedMarkers, OpenMarker, removeMarker} from './open-markers.js'
 import type {Row, Table} from './table.js'
 import {readWatermark, type Watermark, writeWatermark} from './watermark.js'
@@ -38,13 +39,16 @@ export function damagedIndex(cause?: unknown): SfaError {
  * Opening, closing and writing need the store lock: without it, processes race in LMDB's own set-up.
  */
 export class Database implements Table {
+  readonly budget = new MappingBudget(() => dataStats(this.#directory)?.size ?? 0)
   readonly #directory: string
   readonly #dataFile: string
   readonly #inode: number
-  readonly #lmdb: Lmdb.RootDatabase<Buffer, Buffer>
+  #lmdb: Lmdb.RootDatabase<Buffer, Buffer>
   readonly #writeLock: LmdbWriteLock
   /** Whether LMDB gave this process a reader's slot. See `claimReaderSlot`. */
-  readonly #hasSlot: boolean
+  #hasSlot: boolean
+  /** Why it could not be opened again. It then counts as damaged, so that its users go on with the journal. */
+  #failure: SfaError | undefined
   readonly #marker: OpenMarker | undefined
   #inTransaction = false
   /** What the transaction under way has changed. */
@@ -154,22 +158,42 @@ export class Database implements Table {
 
   /** Makes other processes' commits visible. */
   refresh(): void {
-    this.#lmdb.resetReadTxn()
+    if (!this.#failure) this.#lmdb.resetReadTxn()
+  }
+
+  /** Frees the mapped pages, by closing LMDB and opening it again. Needs the store lock, and no transaction under way. */
+  unmap(): void {
+    if (this.#failure || this.isReplaced) return
+    this.#writeLock.acquire()
+    // With no write pending, the library has closed before `close` returns.
+    void this.#lmdb.close()
+    try {
+      this.#lmdb = openLmdb(dirname(this.#dataFile))
+      this.#hasSlot = claimReaderSlot(this.#lmdb)
+    } catch (error) {
+      this.#failure = damagedIndex(error)
+    }
+    this.budget.renew()
   }
 
   /**
-   * Runs `change` in one synced transaction, which brings the database to `position`. Meanwhile it counts as unfinished,
-   * so that it is rebuilt if the write meets damage: a check would not find what only writes read.
+   * Runs `change` in a synced transaction, which brings the database to `position`. Where `change` yields, what it has done
+   * is committed, so that the memory of the changed pages is freed, and it goes on in another. Meanwhile the database counts
+   * as unfinished, so that it is rebuilt if the write meets damage: a check would not find what only writes read.
    */
-  write(position: Position, change: () => void): void {
+  write(position: Position, change: Iterator<void>): void {
     const before = Database.watermark(this.#directory)
     Database.discard(this.#directory)
-    this.#changed = {rows: 0, bytes: 0}
-    try {
-      this.#transact(() => {
-        change()
+    const commitStep = (): boolean | undefined => {
+      this.#changed = {rows: 0, bytes: 0}
+      return this.#transact(() => {
+        const {done} = change.next()
         this.#requireRoom()
+        return done
       })
+    }
+    try {
+      while (!commitStep()) this.unmap()
     } catch (error) {
       if (before && hasCode(error, 'no-space')) writeWatermark(watermarkPath(this.#directory), before)
       throw error
@@ -222,6 +246,7 @@ export class Database implements Table {
 
   /** Without a reader's slot, reads run in a write transaction, which writes nothing if it changes nothing. */
   #read<T>(read: () => T): T {
+    if (this.#failure) throw this.#failure
     return translatingErrors(this.#hasSlot || this.#inTransaction ? read : () => this.#transact(read))
   }
 

@@ -51,8 +51,10 @@ export class StoreObjects implements Objects {
     }
   }
 
-  readonly #locate = (id: ObjectId): Location | undefined =>
-    this.#context.locateStaged?.(id) ?? this.#journal?.index.locate(id) ?? this.#absent()
+  readonly #locate = (id: ObjectId): Location | undefined => {
+    this.#journal?.limitMemory()
+    return this.#context.locateStaged?.(id) ?? this.#journal?.index.locate(id) ?? this.#absent()
+  }
 
   #absent(): undefined {
     for (const ref of this.#context.refs ?? []) requireUnmoved(ref, this.#journal?.index.ref(ref.key))

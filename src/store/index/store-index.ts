@@ -20,6 +20,7 @@ const TOMBSTONE = 't'
 
 /** LMDB's limit is 1,978. */
 const MAX_KEY_BYTES = 1900
+const ENTRIES_PER_STEP = 128
 const INHERITED_ROWS = 4096
 /** The library hands out a value of 16 MiB or more as a view of its map, which may move. So a cache is kept in parts. */
 const CACHE_PART_BYTES = 4 * 1024 * 1024
@@ -41,6 +42,8 @@ export class StoreIndex {
   readonly #table: Table
   readonly #files: PackFiles
   readonly #packs = new Map<string, PackRow>()
+  /** The packs that the changes being applied drop. They count as gone, while their rows stay for other readers. */
+  readonly #dropping = new Set<string>()
   readonly #objectKey = Buffer.alloc(33, OBJECT)
 
   constructor(table: Table, files: PackFiles) {
@@ -53,6 +56,7 @@ export class StoreIndex {
   }
 
   pack(name: string): PackRow | undefined {
+    if (this.#dropping.has(name)) return undefined
     const row = this.#packs.get(name) ?? (parse(this.#get(PACK + name)) as PackRow | undefined)
     if (row) this.#packs.set(name, row)
     return row
@@ -137,28 +141,48 @@ export class StoreIndex {
   }
 
   /** Indexes the changes up to `end`. If `lenient`, it leaves out a pack in a later format, and returns that error. */
-  apply({dropped, packs, quarantined, refs}: JournalState, end: Position, lenient = false): SfaError | undefined {
-    for (const name of dropped) this.#setPack(name, undefined)
+  apply(changes: JournalState, end: Position, lenient = false): SfaError | undefined {
+    const steps = this.applyPacks(changes, lenient)
+    let step = steps.next()
+    while (!step.done) step = steps.next()
+    this.applyRest(changes, end)
+    return step.value
+  }
+
+  /**
+   * The first part of `apply`, which yields how many entries it has just indexed. The table may be committed at each yield:
+   * every row then leads to a pack that is still listed, and applying the same changes again completes them.
+   */
+  *applyPacks({dropped, packs, quarantined}: JournalState, lenient = false): Generator<number, SfaError | undefined> {
+    for (const name of dropped) this.#dropping.add(name)
     for (const name of quarantined) {
       const row = this.pack(name)
       if (row) this.#setPack(name, {...row, suspect: true})
     }
     let skipped: SfaError | undefined
-    const lists = [...packs].flatMap(([name, size]) => {
+    const lists: Array<[ObjectId, Location]> = []
+    for (const [name, size] of packs) {
       try {
-        return this.#addPack(name, size, quarantined.has(name))
+        yield* this.#addPack(name, size, quarantined.has(name), lists)
       } catch (error) {
         if (!lenient || !hasCode(error, 'unsupported-format')) throw error
         this.#setPack(name, {size, entries: 0, suspect: false})
         skipped = error as SfaError
-        return []
       }
-    })
+    }
     // Chunk lists come last, because choosing between two lists of one object depends on which chunks there are.
-    for (const [id, location] of lists) this.#addObject(id, location)
-    for (const ref of refs.values()) this.#setRef(ref)
-    this.#put(POSITION, JSON.stringify(end))
+    for (const [id, location] of lists) {
+      this.#addObject(id, location)
+      yield 1
+    }
     return skipped
+  }
+
+  /** The second part of `apply`, which must be committed as one. */
+  applyRest({refs}: JournalState, end: Position): void {
+    for (const name of this.#dropping) this.#setPack(name, undefined)
+    for (const ref of refs) this.#setRef(ref)
+    this.#put(POSITION, JSON.stringify(end))
   }
 
   /** Copies from an earlier index the rows of packs whose tables are damaged. Nothing else knows where their objects are. */
@@ -173,20 +197,21 @@ export class StoreIndex {
     }
   }
 
-  /** Indexes a pack's entries, except for its chunk lists, which it returns. */
-  #addPack(name: string, size: number, isQuarantined: boolean): Array<[ObjectId, Location]> {
+  /** Indexes a pack's entries, except for its chunk lists, which it adds to `lists`. */
+  *#addPack(name: string, size: number, isQuarantined: boolean, lists: Array<[ObjectId, Location]>): Generator<number> {
     const frames = unlessCorrupt(() => this.#files.table(name))
     const entries = frames?.reduce((sum, frame) => sum + frame.entries.length, 0) ?? 0
     this.#setPack(name, {size, entries, suspect: isQuarantined || !frames})
-    const lists: Array<[ObjectId, Location]> = []
+    let count = 0
     for (const frame of frames ?? []) {
       for (const entry of frame.entries) {
         const location = locationOf(name, frame, entry)
         if (entry.type === 'chunks') lists.push([entry.id, location])
         else this.#addObject(entry.id, location)
+        if (++count % ENTRIES_PER_STEP === 0) yield ENTRIES_PER_STEP
       }
     }
-    return lists
+    yield count % ENTRIES_PER_STEP
   }
 
   /** A whole object stays where it is: a running push may be holding that pack for it. */
@@ -196,6 +221,7 @@ export class StoreIndex {
 
   #setPack(name: string, row: PackRow | undefined): void {
     this.#packs.delete(name)
+    this.#dropping.delete(name)
     if (row) this.#put(PACK + name, JSON.stringify(row))
     else this.#remove(PACK + name)
   }

@@ -44,10 +44,12 @@ export async function checkFiles(journal: IndexedJournal, control: Control): Pro
 
 /** Writers may have moved refs on since `state` was read, but never back. */
 function matchesIndex(journal: IndexedJournal, state: JournalState): boolean {
-  return [...state.refs.values()].every((ref) => {
+  for (const ref of state.refs) {
+    journal.limitMemory()
     const indexed = journal.index.ref(ref.key)
-    return indexed && (indexed.generation > ref.generation || isDeepStrictEqual(indexed, ref))
-  })
+    if (!indexed || (indexed.generation <= ref.generation && !isDeepStrictEqual(indexed, ref))) return false
+  }
+  return true
 }
 
 /** Verifies a pack, and describes its damage, if any. For `deep`, see `checkPack`. */

@@ -9,7 +9,7 @@ import {HOUR} from '../../support/artifacts.js'
 import {moveClock} from '../../support/clock.js'
 import {NO_SEAWEEDFS, startSeaweedFs} from '../../support/s3-servers.js'
 import {suite} from '../../support/suite.js'
-import {fails} from '../../support/workspace.js'
+import {fails, workspace} from '../../support/workspace.js'
 import {grow} from '../../tasks/checkpoints/long-chains.js'
 
 const test = suite('retention of tasks')
@@ -172,6 +172,22 @@ test('a rule for tasks takes only a time, and leaves their artifacts to the rule
   await sfa.closeTask(home, 'job')
   assert.equal(await collect(home), ['job'])
   assert.equal((await sfa.list(home)).artifacts.map(({name}) => name).sort(), ['job/p', 'task'])
+})
+
+test('the commands show a rule for tasks, and what gc does by it', async (t) => {
+  const w = workspace(t)
+  for (const task of ['done', 'open']) await w.sfa(['checkpoint', 'save', task])
+  await w.sfa(['checkpoint', 'close', 'done'])
+  const lines = async (...args) => (await w.sfa(args)).stdout.replace(/[\d.]+ k?B/, 'SIZE').split('\n')
+  await w.sfa(['retention', 'set', 'task/*', '--keep-for', '1ms'])
+  assert.equal(await lines('retention', 'list'), ['tasks  task/*  keep tasks for 1ms after they end', ''])
+  assert.equal(await lines('gc', '--dry-run'), [
+    'remove  task/done  it ended before --keep-for',
+    'keep    task/open  it has not ended',
+    'Would remove 0 versions, 1 task and free about SIZE',
+    '',
+  ])
+  assert.equal(namesOf((await w.sfa(['gc', '--json'])).json.removedTasks), ['done'])
 })
 
 test("a task's age on a remote is by the remote's clock", async (t) => {

@@ -5,7 +5,7 @@ import {growthTable, growthTargets} from '../growth.js'
 import {cached, writeLargeFile, writeManyFiles} from '../large-data.js'
 import {measure, summariseSteps} from '../measure.js'
 import {section} from '../report.js'
-import {makePlace} from '../tools.js'
+import {makePlace, SFA} from '../tools.js'
 
 export const manyFiles = (setting, size = 500_000) =>
   pushAndPull(setting, {
@@ -13,7 +13,7 @@ export const manyFiles = (setting, size = 500_000) =>
     subject: `${size} files`,
     size,
     write: writeManyFiles,
-    steps: ['push', 'unchanged push', 'pull'],
+    steps: ['push', 'unchanged push', 'verify', 'pull'],
     memoryBytes: 512e6,
   })
 
@@ -50,6 +50,7 @@ function runOnce(sfa, source, steps, root) {
   // Reads the source into the page cache. GNU tar would skip the content if its output were /dev/null.
   execFileSync('tar', ['-cf', '/dev/zero', '.'], {cwd: source})
   const timed = steps.map((step) => {
+    if (step === 'verify') return [step, measure([...SFA, 'verify', '--store', place.store])]
     if (step === 'pull') evictLargeFiles(source)
     return [step, measure((step === 'pull' ? sfa.pull : sfa.push)(place), {cwd: source})]
   })

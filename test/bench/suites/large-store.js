@@ -12,7 +12,8 @@ import {requireIdentical} from '../trees.js'
 
 const STEPS = ['push', 'pull', 'pin', 'list --limit 20']
 const SLOWDOWN = 1.3
-const GC_MEMORY_BYTES = 1000e6
+const WHOLE_STORE_STEPS = ['stats', 'gc']
+const MEMORY_BYTES = 512e6
 /** Enough for `list` to print as much as it does from a large store. */
 const FEW_VERSIONS = 20
 const SMALL_FILES = 10
@@ -21,7 +22,7 @@ const RUNS_FACTOR = 3
 
 const sfa = (store, ...args) => [...SFA, ...args, '--store', store]
 
-/** Times small commands on copies of a nearly empty store and of large ones, and then gc on the large ones. */
+/** Times small commands on copies of a nearly empty store and of large ones, and then stats and gc on the large ones. */
 export async function largeStore({tools, runs, scratch, dir}, versions = 100_000) {
   const subject = `${versions} versions and ${versions * OBJECTS_PER_VERSION} objects`
   if (!tools.some(({name}) => name === 'sfa')) return {sections: [], targets: targetsOf(subject)}
@@ -40,11 +41,12 @@ export async function largeStore({tools, runs, scratch, dir}, versions = 100_000
     samples[size].push(smallCommands(stores[size], round, join(scratch, 'work')))
   const figures = Object.fromEntries(Object.keys(stores).map((size) => [size, summariseSteps(samples[size], STEPS)]))
   for (const size of ['tenth', 'full']) {
-    console.error(`large-store: gc, ${size} size`)
+    console.error(`large-store: stats and gc, ${size} size`)
+    figures[size].stats = measure(sfa(stores[size], 'stats'))
     figures[size].gc = await collect(stores[size], counts[size])
   }
   return {
-    sections: [section(subject, `${smallTable(figures)}\n\n${growthTable(['gc'], figures)}`)],
+    sections: [section(subject, `${smallTable(figures)}\n\n${growthTable(WHOLE_STORE_STEPS, figures)}`)],
     targets: targetsOf(subject, figures),
   }
 }
@@ -94,5 +96,5 @@ function targetsOf(subject, figures) {
       ...(figures && {measured: slowdown.toFixed(2), met: slowdown <= SLOWDOWN}),
     }
   })
-  return [...small, ...growthTargets(subject, ['gc'], GC_MEMORY_BYTES, figures)]
+  return [...small, ...growthTargets(subject, WHOLE_STORE_STEPS, MEMORY_BYTES, figures)]
 }
