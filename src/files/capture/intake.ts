@@ -79,11 +79,10 @@ export class Intake {
 
   /** Adds one file of any size. The bytes after a block's last chunk boundary are carried into the next block. */
   async addStream(fill: Fill, onRead: (link: Link) => void): Promise<void> {
-    let slot = this.#slots.take()
-    let filled = await fill(slot)
-    if (filled <= MAX_CHUNK) {
-      const object = hashObject(slot.slice(0, filled))
-      this.#slots.release(slot)
+    let read = await this.#readBlock(new Uint8Array(), fill)
+    if (read.length <= MAX_CHUNK) {
+      const object = hashObject(read.slice())
+      this.#slots.release(read)
       await writeObjects(this.#sink, [object], 'content')
       onRead(object)
       return
@@ -93,14 +92,15 @@ export class Intake {
     const list = new ChunkListWriter()
     let size = 0
     for (;;) {
-      const final = filled < BLOCK_BYTES
-      const sizes = chunkSizes(slot.subarray(0, filled), final)
-      const block = slot.subarray(
+      const final = read.length < BLOCK_BYTES
+      const sizes = chunkSizes(read, final)
+      const block = read.subarray(
         0,
         sizes.reduce((sum, size) => sum + size, 0),
       )
-      const next = final ? undefined : this.#slots.take()
-      if (next) copyBytes(slot.subarray(block.length), next)
+      const next = final ? undefined : this.#readBlock(read.subarray(block.length), fill)
+      // The next block is read while earlier ones are stored. Its failure surfaces in its turn.
+      next?.catch(() => undefined)
       size += block.length
       const hashing = Promise.all([digest.update(block), this.#threads.run('hashChunks', block, sizes)])
       await this.#pipeline.add(hashing, async ([, chunks]) => {
@@ -109,9 +109,7 @@ export class Intake {
         await this.#meter.advance(block.length)
       })
       if (!next) break
-      const carried = BLOCK_BYTES - block.length
-      filled = carried + (await fill(next.subarray(carried)))
-      slot = next
+      read = await next
     }
     await this.#pipeline.add(digest.finish(), async (id) => {
       if ((await this.#sink.missing([id])).has(id)) await this.#sink.add(id, list.finish(sha256, id), 'lists')
@@ -121,5 +119,12 @@ export class Intake {
 
   drain(): Promise<void> {
     return this.#pipeline.drain()
+  }
+
+  /** Fills a slot with `carried`, and then from the stream. */
+  async #readBlock(carried: Uint8Array, fill: Fill): Promise<Uint8Array> {
+    const slot = this.#slots.take()
+    copyBytes(carried, slot)
+    return slot.subarray(0, carried.length + (await fill(slot.subarray(carried.length))))
   }
 }
