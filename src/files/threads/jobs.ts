@@ -5,8 +5,11 @@ import {encodeFrame} from '../../compute/frames.js'
 import {digestBytes, digestFile, finishDigest, hashFiles, readFiles} from './read-jobs.js'
 import {unpack} from './write-jobs.js'
 
+/** Does nothing. Its reply shows that a thread has started. */
+const ready = (): void => undefined
+
 /** Bulk bytes travel in shared memory, never in a message. */
-const JOBS = {readFiles, hashFiles, hashChunks, encodeFrame, unpack, digestBytes, digestFile, finishDigest}
+const JOBS = {ready, readFiles, hashFiles, hashChunks, encodeFrame, unpack, digestBytes, digestFile, finishDigest}
 
 type Jobs = typeof JOBS
 export type JobName = keyof Jobs

@@ -59,7 +59,6 @@ class Thread implements Runner {
       execArgv: [],
       resourceLimits: {maxYoungGenerationSizeMb: YOUNG_GENERATION_MB},
     })
-    this.#worker.on('online', () => (this.#isStarting = false))
     this.#worker.on('message', ({serial, output, error}: JobReply) => {
       const waiter = this.#waiting.get(serial)
       this.#waiting.delete(serial)
@@ -68,6 +67,9 @@ class Thread implements Runner {
     })
     this.#worker.on('error', (error) => this.#fail(error))
     this.#worker.on('exit', () => this.#fail(new SfaError('internal', 'A thread ended before its work did')))
+    // Node's `online` comes before the thread has loaded its program, which takes as long again.
+    const started = (): void => void (this.#isStarting = false)
+    this.run('ready').then(started, started)
   }
 
   /** How many jobs it has. One that is still starting counts as busy. */
