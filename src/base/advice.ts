@@ -20,6 +20,7 @@ export const ADVICE = {
   limitedKey: 'Give the key alone, or leave out --task and --name.',
   storeAsRemote: 'Use it with --store, or share it with `sfa serve`.',
   repairOnServer: 'Run `sfa repair --local` on the server, with --store for the store that it serves.',
+  upgradeForWideFrames: 'An sfa that has no `gc --aggressive` will refuse to open it, so upgrade those that use it.',
   compactStoreLater: 'Run `sfa gc --compact` again when it has finished.',
   compactRemoteLater:
     'Run `sfa gc --compact` again when no push is running. One that was killed counts as running for 24 hours.',

@@ -1,4 +1,5 @@
 // Which partly dead packs gc rewrites, and in what steps. A store and a remote decide this alike.
+import {ADVICE} from '../base/advice.js'
 import {isRegrouped} from '../format/storage/regrouped.js'
 import type {CollectOptions} from '../repository/repository.js'
 
@@ -61,4 +62,4 @@ export function* repackSteps<Pack extends PackUse>(
 }
 
 export const wideFramesWarning = (location: string): string =>
-  `${location} is now in format 2. An sfa that has no \`gc --aggressive\` will refuse to open it, so upgrade those that use it.`
+  `${location} is now in format 2. ${ADVICE.upgradeForWideFrames}`

@@ -67,10 +67,16 @@ export const HANDLERS: Handlers = {
 function collect(
   {pretend, ...input}: CallInput<'collect'>,
   {scoped, store, control}: RequestContext,
-  options: CollectOptions = {},
+  {aggressive, onWarning = control.onWarning}: CollectOptions = {},
 ): Promise<number> {
   scoped.scope.requireAdmin('gc')
-  return store.collectGarbage({...controlOf(control), ...input, dryRunWithout: pretend && new Set(pretend), ...options})
+  return store.collectGarbage({
+    ...controlOf(control),
+    ...input,
+    dryRunWithout: pretend && new Set(pretend),
+    aggressive,
+    onWarning,
+  })
 }
 
 export async function withObjects<T>(

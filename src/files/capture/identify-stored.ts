@@ -71,17 +71,17 @@ async function endsAreStored(path: RawPath, size: number, sink: ObjectSink): Pro
 async function identify(path: RawPath, file: Scanned, meter: Meter, {threads, signingSeeds}: Options): Promise<void> {
   const digest = threads.digest()
   const steps = new Pipeline(() => 1)
-  let holdsKey = false
+  const keyFound: boolean[] = []
   for (let start = 0; start < file.size; start += STEP_BYTES) {
     const end = Math.min(start + STEP_BYTES, file.size)
     await steps.add(digest.updateFromFile(path, start, end, signingSeeds), (found) => {
-      holdsKey ||= found
+      keyFound.push(found)
       return meter.advance(end - start)
     })
   }
   await steps.drain()
   const id = await digest.finish()
-  if (!holdsKey && isSameStamp(stampOf(statSync(onDisk(path))), file)) file.id = id
+  if (!keyFound.includes(true) && isSameStamp(stampOf(statSync(onDisk(path))), file)) file.id = id
 }
 
 /** Ignores a file that was removed or replaced. Capture reads it next, and deals with the change. */

@@ -147,7 +147,7 @@ export class ThreadPool implements FrameEncoder {
 
   readonly run = ((name: JobName, ...input: unknown[]) => {
     if (this.#threads.length === 0) return runJob(name, ...input)
-    return new Promise((resolve, reject) => {
+    return new Promise<unknown>((resolve, reject) => {
       this.#queue.push((run) => run(name, ...input).then(resolve, reject))
       this.#handOut()
       if (this.#queue.length > 0) void this.#caller.inTurn(() => this.#queue.shift()?.(runJob))

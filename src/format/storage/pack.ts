@@ -33,7 +33,7 @@ export interface PackFrame {
 }
 
 /** A chunk list may be longer than other frames, but is then alone in its own. */
-export const isWide = ({size, entries}: Pick<PackFrame, 'size' | 'entries'>): boolean =>
+const isWide = ({size, entries}: Pick<PackFrame, 'size' | 'entries'>): boolean =>
   size > MAX_FRAME_CONTENT && entries.length > 1
 
 /** Everything that follows a pack's frames: the table, its length and its checksum. */

@@ -2,7 +2,7 @@
 import {isRegrouped, isRegroupedWide} from '../../format/storage/regrouped.js'
 
 /** The most entries and stored bytes in a generation, which bound its memory and the free space that it needs. */
-export const GENERATION_ENTRIES = 200_000
+const GENERATION_ENTRIES = 200_000
 export const GENERATION_BYTES = 2 * 1024 ** 3
 /** A plain gc waits until there is this much that is new. */
 const LEAST_NEW_BYTES = 256 * 1024

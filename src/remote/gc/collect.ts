@@ -2,6 +2,7 @@ import {ADVICE} from '../../base/advice.js'
 import {SfaError, unlessDamaged} from '../../base/error.js'
 import {randomHex} from '../../compute/hash.js'
 import {deadBytes} from '../../objects/repack-policy.js'
+import {controlOf} from '../../platform/control.js'
 import {toArray} from '../../platform/pipeline.js'
 import type {CollectOptions} from '../../repository/repository.js'
 import {type ListedFile, UNFINISHED} from '../backend/backend.js'
@@ -36,7 +37,11 @@ export async function collectGarbage(session: BackendSession, options: CollectOp
     const aggressive = options.aggressive && round === 0
     if (isSettled && small.length === 0 && !aggressive) break
     const before = session.traffic.uploadedBytes
-    const replaced = await regroupRemote(session, last, sparse, {...options, aggressive})
+    const replaced = await regroupRemote(session, last, sparse, {
+      ...controlOf(options),
+      aggressive,
+      newestFirst: options.newestFirst,
+    })
     const unreplaced = (some: LivePack[]): LivePack[] => some.filter(({name}) => !replaced.has(name))
     await repack(session, unreplaced(sparse), options)
     // Joining is only for speed, so packs that cannot be read stay as they are.

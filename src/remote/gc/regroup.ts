@@ -4,6 +4,7 @@ import {TABLE_ROW_BYTES} from '../../objects/locations.js'
 import {chooseGenerations} from '../../objects/regroup/generations.js'
 import {isBetter, regroup} from '../../objects/regroup/regroup.js'
 import {wideFramesWarning} from '../../objects/repack-policy.js'
+import {controlOf} from '../../platform/control.js'
 import type {CollectOptions} from '../../repository/repository.js'
 import type {ListedFile} from '../backend/backend.js'
 import {FORMAT} from '../layout/keys.js'
@@ -30,7 +31,7 @@ export async function regroupRemote(
   for (const generation of generations) {
     const wide = options.aggressive === true || (await session.read('format', FORMAT))?.version === 2
     const live = await measure(session, new Map(generation.map(({pack: {name}}) => [name, uses.get(name)!])), options)
-    const writing = {...options, subject: regroupedPrefix(wide)}
+    const writing = {...controlOf(options), subject: regroupedPrefix(wide)}
     await replacePacks(session, [...live.values()], writing, async (transaction, bases) => {
       const {objects} = transaction
       const sources = generation.map(({pack, ...rest}) => ({
@@ -40,16 +41,12 @@ export async function regroupRemote(
       }))
       const rootsOf = new Map(bases.map(({key, content}) => [key, content!.roots]))
       const versions = (options.newestFirst ?? []).flatMap((key) => (rootsOf.has(key) ? [rootsOf.get(key)!] : []))
+      const regrouping = {...controlOf(options), aggressive: options.aggressive, wide, versions}
       const before = new Set(objects.packs.keys())
-      const result = await transaction.rewrite((sink) => regroup(objects, sources, sink, {...options, wide, versions}))
+      const result = await transaction.rewrite((sink) => regroup(objects, sources, sink, regrouping))
       const added = [...objects.packs.values()].filter(({name}) => isRegrouped(name) && !before.has(name))
-      if (
-        !isBetter(
-          result,
-          added.reduce((sum, {size}) => sum + size, 0),
-        )
-      )
-        return []
+      const addedBytes = added.reduce((sum, {size}) => sum + size, 0)
+      if (!isBetter(result, addedBytes)) return []
       if (result.hasWideFrames) await allowWideFrames(session, options)
       for (const {name} of result.packs) replaced.add(name)
       const users = new Set(result.packs.flatMap(({name}) => uses.get(name)!.users.map(({ref}) => ref.key)))

@@ -6,6 +6,7 @@ import {isRegrouped, regroupedPrefix} from '../../format/storage/regrouped.js'
 import {chooseGenerations, GENERATION_BYTES} from '../../objects/regroup/generations.js'
 import {isBetter, regroup} from '../../objects/regroup/regroup.js'
 import {wideFramesWarning} from '../../objects/repack-policy.js'
+import {controlOf} from '../../platform/control.js'
 import {ifPresent, replaceFile} from '../../platform/disk.js'
 import type {CollectOptions} from '../../repository/repository.js'
 import {allowsWideFrames, allowWideFrames} from '../disk/layout.js'
@@ -61,6 +62,7 @@ export async function* regroupStore(
   for (const generation of generations) {
     const wide = options.aggressive === true || allowsWideFrames(layout)
     const versions = (options.newestFirst ?? []).map((key) => journal.index.ref(key)?.content?.roots ?? [])
+    const regrouping = {...controlOf(options), aggressive: options.aggressive, wide, versions}
     const candidates = generation.map(({pack}) => pack)
     const sources = generation.map(({pack, ...rest}) => ({...pack, ...rest, live: liveSet.entriesOf([pack])}))
     let entries = 0
@@ -68,15 +70,10 @@ export async function* regroupStore(
       signal: options.signal,
       prefix: regroupedPrefix(wide),
       async fill(staging) {
-        const result = await regroup(new StoreObjects(journal), sources, staging.packer, {...options, wide, versions})
+        const result = await regroup(new StoreObjects(journal), sources, staging.packer, regrouping)
         await staging.flush()
-        if (
-          !isBetter(
-            result,
-            staging.packs.reduce((sum, {size}) => sum + size, 0),
-          )
-        )
-          return []
+        const addedBytes = staging.packs.reduce((sum, {size}) => sum + size, 0)
+        if (!isBetter(result, addedBytes)) return []
         if (result.hasWideFrames && (await allowWideFrames(layout, options.signal)))
           options.onWarning?.(wideFramesWarning(layout.root))
         entries = staging.locations.size

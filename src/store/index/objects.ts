@@ -53,10 +53,8 @@ export class StoreObjects implements Objects {
 
   readonly #locate = (id: ObjectId): Location | undefined => {
     this.#journal?.limitMemory()
-    return this.#context.locateStaged?.(id) ?? this.#journal?.index.locate(id) ?? this.#absent()
-  }
-
-  #absent(): undefined {
+    const location = this.#context.locateStaged?.(id) ?? this.#journal?.index.locate(id)
+    if (location) return location
     for (const ref of this.#context.refs ?? []) requireUnmoved(ref, this.#journal?.index.ref(ref.key))
     this.#journal?.requireAllIndexed()
     return undefined
