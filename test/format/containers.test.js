@@ -69,7 +69,7 @@ refuses('a frame', 'corrupt', open, {
   'a payload that is not Zstandard': frame(Buffer.from('plain text'), 10),
   'a truncated payload': frame(squeezed(2000).subarray(0, -2), 2000),
 })
-refuses('a frame', 'unsupported-format', open, {'an unknown codec': frame(squeezed(2000), 2000, 2)})
+refuses('a frame', 'unsupported-format', open, {'an unknown codec': frame(squeezed(2000), 2000, 3)})
 
 const entry = (length, type = 'bytes') => ({id: ID, type, length})
 function table(length, entries, slack = 0) {

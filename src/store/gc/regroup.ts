@@ -1,13 +1,13 @@
 // Regrouping in a store. Each generation is committed as a repacking is.
 import {readFileSync, statfsSync} from 'node:fs'
-import {join} from 'node:path'
+import {dirname, join} from 'node:path'
 import {ifPossible} from '../../base/error.js'
 import {isRegrouped, regroupedPrefix} from '../../format/storage/regrouped.js'
 import {chooseGenerations, GENERATION_BYTES} from '../../objects/regroup/generations.js'
 import {isBetter, regroup} from '../../objects/regroup/regroup.js'
 import {wideFramesWarning} from '../../objects/repack-policy.js'
 import {controlOf} from '../../platform/control.js'
-import {ifPresent, replaceFile} from '../../platform/disk.js'
+import {ifPresent, keepOwner, replaceFile} from '../../platform/disk.js'
 import type {CollectOptions} from '../../repository/repository.js'
 import {allowsWideFrames, allowWideFrames} from '../disk/layout.js'
 import {heldPacks} from '../disk/scratch.js'
@@ -34,7 +34,11 @@ export class ExaminedPacks {
   /** Keeps the names of those of `packs` that are examined. */
   save(packs: Iterable<string>): void {
     const text = [...packs].flatMap((name) => (this.names.has(name) && !isRegrouped(name) ? `${name}\n` : [])).join('')
-    if (text !== this.#text) ifPossible(() => replaceFile(this.#path, [Buffer.from(text)]))
+    if (text === this.#text) return
+    ifPossible(() => {
+      replaceFile(this.#path, [Buffer.from(text)])
+      keepOwner(this.#path, join(dirname(this.#path), 'format'))
+    })
   }
 }
 

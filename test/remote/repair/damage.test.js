@@ -85,7 +85,7 @@ test('an unknown feature stops writes and gc, and an unknown version reads too',
   assert.is(String(await read(w.connect(), 'f')), 'f')
   await fails('unsupported-format', w.send('f'))
   await fails('unsupported-format', gc(w.connect()))
-  setFormat({version: 2})
+  setFormat({version: 3})
   await fails('unsupported-format', read(w.connect(), 'f'))
 })
 

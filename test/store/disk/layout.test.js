@@ -67,7 +67,7 @@ test('a pack with an unknown entry type stops writes, gc and reads of its own ob
 test('a later version stops everything', async (t) => {
   const s = site(t)
   await s.use(putA)
-  writeFileSync(s.file('format'), '{"version":2}')
+  writeFileSync(s.file('format'), '{"version":3}')
   for (const work of [versions, putA, gc]) await fails('unsupported-format', s.use(work))
 })
 
