@@ -123,9 +123,7 @@ async function downloadedBytes(root, versions) {
   const remote = await openRemote(join(root, 'remote'))
   for (const version of versions) await push(remote, version, {name: 'bench'})
   await gc(remote, {aggressive: true})
-  const cold = await openRemote(remote.location)
-  await pull(cold, 'bench', join(root, 'downloaded'))
-  return cold.traffic.downloadedBytes
+  return (await pull(await openRemote(remote.location), 'bench', join(root, 'downloaded'))).downloadedBytes
 }
 
 /** `layer` at ten builds and at a hundred. Each further build has the times in its tar changed once more. */
