@@ -12,7 +12,7 @@ import type {Objects} from '../repository/objects.js'
 
 /** The largest object read into memory: a directory of five million long names fits. */
 const MAX_LOADED_BYTES = 512 * 1024 * 1024
-/** How much a stream fetches at a time. */
+/** How much a stream fetches at a time, unless it is told otherwise. */
 const WINDOW_BYTES = 8 * 1024 * 1024
 const WINDOW_PIECES = 8192
 
@@ -102,8 +102,12 @@ export interface Piece<T> {
  * Yields the bytes of these objects in order, in bounded memory. Every piece is checked against its own id, and the
  * last piece of an object is held back until the whole has matched too.
  */
-export function streamObjects<T extends Link>(objects: Objects, links: readonly T[]): AsyncGenerator<Piece<T>> {
-  return streamPieces(objects, links, true)
+export function streamObjects<T extends Link>(
+  objects: Objects,
+  links: readonly T[],
+  windowBytes?: number,
+): AsyncGenerator<Piece<T>> {
+  return streamPieces(objects, links, true, undefined, windowBytes)
 }
 
 /** Throws unless these objects are whole. Nothing is delivered, so each byte needs hashing only once. */
@@ -117,10 +121,11 @@ export async function* streamPieces<T extends Link>(
   links: readonly T[],
   eachPiece: boolean,
   claimed?: ReadonlyMap<ObjectId, ChunkList>,
+  windowBytes = WINDOW_BYTES,
 ): AsyncGenerator<Piece<T>> {
   const lists = claimed ?? (await readChunkLists(objects, links.filter(isChunked)))
   let whole = createHash('sha256')
-  for (const window of windows(links, lists)) {
+  for (const window of windows(links, lists, windowBytes)) {
     const found = await readPieces(objects, window, eachPiece)
     for (const {of, id, first, last} of window) {
       const bytes = found.get(id)!
@@ -137,6 +142,7 @@ export async function* streamPieces<T extends Link>(
 function* windows<T extends Link>(
   links: readonly T[],
   lists: ReadonlyMap<ObjectId, ChunkList>,
+  windowBytes: number,
 ): Generator<Array<Link & Omit<Piece<T>, 'bytes'>>> {
   let window = []
   let bytes = 0
@@ -145,7 +151,7 @@ function* windows<T extends Link>(
     for (const {id, size} of isChunked(of) ? lists.get(of.id)! : [of]) {
       window.push({of, id, size, first: position === 0, last: (position += size) === of.size})
       bytes += size
-      if (bytes < WINDOW_BYTES && window.length < WINDOW_PIECES) continue
+      if (bytes < windowBytes && window.length < WINDOW_PIECES) continue
       yield window
       window = []
       bytes = 0

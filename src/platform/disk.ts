@@ -13,7 +13,7 @@ import {
   writeFileSync,
   writeSync,
 } from 'node:fs'
-import type {FileHandle} from 'node:fs/promises'
+import {type FileHandle, open} from 'node:fs/promises'
 import {dirname} from 'node:path'
 import {hasCode, toSfaError} from '../base/error.js'
 import {whenFreeSync} from './system/busy-files.js'
@@ -77,6 +77,16 @@ export function writeFully(fd: number, bytes: Uint8Array, position: number): voi
 export function syncDirectory(path: string): void {
   try {
     withFile(path, DIRECTORY_SYNC.flags, fsyncSync)
+  } catch (error) {
+    if (!hasErrno(error, ...DIRECTORY_SYNC.notOffered)) throw error
+  }
+}
+
+/** As `syncDirectory`, without keeping the event loop waiting. */
+export async function syncDirectoryInBackground(path: string): Promise<void> {
+  try {
+    const directory = await open(path, DIRECTORY_SYNC.flags)
+    await directory.sync().finally(() => directory.close())
   } catch (error) {
     if (!hasErrno(error, ...DIRECTORY_SYNC.notOffered)) throw error
   }

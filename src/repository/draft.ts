@@ -26,6 +26,10 @@ export class Draft implements RefReader {
     return (await this.#repository.clockOffset?.()) ?? 0
   }
 
+  async maxTtl(): Promise<number | undefined> {
+    return this.#repository.maxTtl?.()
+  }
+
   add(changes: readonly RefChange[]): void {
     for (const change of changes) {
       const {key, expect, content} = change

@@ -2,8 +2,10 @@
 // compare-and-swap and keep objects alive. Members marked @internal are left out of the published declarations.
 import {type ObjectId} from '../format/id.js'
 import type {LiveRef, Ref} from '../format/storage/ref.js'
+import type {Query} from '../format/storage/search-terms.js'
 import type {Control} from '../platform/control.js'
 import type {Objects} from './objects.js'
+import type {Shares} from './shares.js'
 import type {Transaction, WriteOptions} from './transaction.js'
 
 /** A place that holds artifacts. Pass it to sfa's functions, and close it when done. */
@@ -19,6 +21,8 @@ export interface Repository extends RepositoryReader, RepositoryWriter, Reposito
   readonly privatePaths: readonly string[]
   /** @internal Present only in a store, the one repository that is on this machine and that others cannot write to. */
   readonly local?: LocalStore
+  /** @internal Present only on an sfa server. */
+  readonly shares?: Shares
 }
 
 /** Reads single refs, which is all that planning a change of refs needs. */
@@ -31,6 +35,8 @@ export interface RefReader {
   readEach?(prefix: string, keys: Iterable<string>): AsyncIterable<Ref | undefined>
   /** @internal Present in a remote. How many milliseconds its clock is ahead of this machine's, or 0 if they about agree. */
   clockOffset?(): Promise<number>
+  /** @internal Present on an sfa server. The longest ttl that the token may give a version, if it has a limit. */
+  maxTtl?(): Promise<number | undefined>
 }
 
 /** The part of a repository that reads. A bundle has only this part. */
@@ -43,8 +49,16 @@ export interface RepositoryReader extends RefReader {
   listRefs(prefix: string, after?: string): AsyncIterable<LiveRef>
   /** @internal The live refs with an alias that starts with `prefix` and sorts after `after`, in alias order. */
   findRefs(prefix: string, after?: string): AsyncIterable<LiveRef>
+  /** @internal Present where there is an index. The versions that may meet a query, newest first, from after a cursor. */
+  searchVersions?(query: Query, after: string): AsyncIterable<Candidate>
   /** @internal Gives access to at least the objects that these refs reach. `lazy` suits reading only the newest. */
   objects(refs: readonly LiveRef[], options?: {lazy?: boolean}): Promise<Objects>
+}
+
+/** A place that a search has come to. It has no ref if the version there is known not to match. */
+export interface Candidate {
+  cursor: string
+  ref: LiveRef | undefined
 }
 
 /** The part of a repository that writes. */
@@ -100,6 +114,10 @@ export interface LocalStore {
   rebuildIndex(control: Control): Promise<RebuiltIndex>
   /** Throws if a write would fail for want of permission. */
   requireWritable(): void
+  /** From now on, the writes that commit at the same time share their syncs, which run off the event loop. */
+  groupCommits(): void
+  /** Opens an empty file on the disk of the packs, and returns its descriptor. The file is gone once that is closed. */
+  openNamelessFile(): number
 }
 
 /** What a remote on a backend must know about the refs that it keeps. The layer that defines the refs supplies it. */

@@ -1,14 +1,17 @@
-import {statSync} from 'node:fs'
+import {openSync, statSync} from 'node:fs'
 import {join, resolve} from 'node:path'
 import {SfaError} from '../base/error.js'
+import {randomHex} from '../compute/hash.js'
 import type {LiveRef, Ref} from '../format/storage/ref.js'
+import type {Query} from '../format/storage/search-terms.js'
 import {lacksObjects} from '../objects/known-damage.js'
 import type {Control} from '../platform/control.js'
-import {ifPresent} from '../platform/disk.js'
+import {ifPresent, removeFile} from '../platform/disk.js'
 import {defaultStorePath} from '../platform/settings/directories.js'
 import {setting} from '../platform/settings/settings.js'
 import type {Objects} from '../repository/objects.js'
 import type {
+  Candidate,
   CollectOptions,
   Fault,
   LocalStore,
@@ -18,6 +21,7 @@ import type {
   Usage,
 } from '../repository/repository.js'
 import type {WriteOptions} from '../repository/transaction.js'
+import {CommitQueue} from './commit-queue.js'
 import {createLayout, readLayout, repairLayout} from './disk/layout.js'
 import {requireWriteAccess} from './disk/write-access.js'
 import {collectGarbage} from './gc/collect.js'
@@ -33,6 +37,7 @@ import {StoreTransaction} from './transaction.js'
 
 const FIRST_PAGE = 32
 const LARGEST_PAGE = 4096
+const SEARCH_PAGE = 64
 const OVERHEAD_FILES = ['format', 'journal', 'reserve', 'index/witness']
 
 /** The repository on this machine. Until its first write it need not exist, and reads as empty. */
@@ -43,7 +48,7 @@ export class Store implements Repository, LocalStore {
   readonly traffic = {uploadedBytes: 0, downloadedBytes: 0}
   readonly #packs: string | undefined
   /** Shared by all the handles that `withSignal` makes. */
-  readonly #shared: {journal?: IndexedJournal}
+  readonly #shared: {journal?: IndexedJournal; groupsCommits?: true; commits?: CommitQueue}
   readonly #signal: AbortSignal | undefined
   readonly #packsRead = new Set<string>()
 
@@ -99,6 +104,15 @@ export class Store implements Repository, LocalStore {
     return this.#pages(start, (index, after, limit) => index.aliases(prefix, after, limit))
   }
 
+  async *searchVersions(query: Query, after: string): AsyncGenerator<Candidate> {
+    for (;;) {
+      const page = (await this.#current())?.index.search(query, after, SEARCH_PAGE) ?? []
+      yield* page
+      if (page.length < SEARCH_PAGE) return
+      after = page.at(-1)!.cursor
+    }
+  }
+
   async objects(refs: readonly LiveRef[]): Promise<Objects> {
     return new StoreObjects(await this.#current(), {packsRead: this.#packsRead, refs})
   }
@@ -131,7 +145,19 @@ export class Store implements Repository, LocalStore {
     }
     this.requireWritable()
     const journal = this.#shared.journal!
-    return journal.writeLocked(options.signal, () => new StoreTransaction(journal, options))
+    const queue = this.#shared.groupsCommits && (this.#shared.commits ??= new CommitQueue(journal))
+    return journal.writeLocked(options.signal, () => new StoreTransaction(journal, options, queue))
+  }
+
+  groupCommits(): void {
+    this.#shared.groupsCommits = true
+  }
+
+  openNamelessFile(): number {
+    const path = join(this.#existing().layout.packs, `.${randomHex(8)}.tmp`)
+    const fd = openSync(path, 'wx+', 0o600)
+    removeFile(path)
+    return fd
   }
 
   async readCache(path: string): Promise<Uint8Array | undefined> {

@@ -1,6 +1,7 @@
 import {corrupt} from '../base/error.js'
 import type {ObjectId} from '../format/id.js'
 import type {TypedLink} from '../format/objects/links.js'
+import type {JournalRecord} from '../format/storage/journal.js'
 import type {PackEntry} from '../format/storage/pack.js'
 import type {Ref} from '../format/storage/ref.js'
 import {Reachability} from '../objects/reachability.js'
@@ -8,6 +9,7 @@ import {copyObjects} from '../objects/transfer.js'
 import {controlOf, Meter} from '../platform/control.js'
 import type {EntryGroup, Objects} from '../repository/objects.js'
 import type {LocalWrite, RefChange, Transaction, WriteOptions} from '../repository/transaction.js'
+import type {Commit, CommitQueue} from './commit-queue.js'
 import {removeAbandonedScratch, Scratch} from './disk/scratch.js'
 import {Staging} from './disk/staging.js'
 import type {IndexedJournal} from './index/indexed-journal.js'
@@ -28,6 +30,7 @@ export class StoreTransaction implements Transaction, LocalWrite {
   readonly objects: Objects
   readonly #journal: IndexedJournal
   readonly #options: WriteOptions
+  readonly #queue: CommitQueue | undefined
   readonly #staging: Staging
   readonly #added = new Set<ObjectId>()
   /** For each pack met so far: true if it is held, false if it is damaged. */
@@ -42,7 +45,8 @@ export class StoreTransaction implements Transaction, LocalWrite {
   /** The packs that readers had flagged for recheck when this write first held one. */
   #flagged: ReadonlySet<string> | undefined
 
-  constructor(journal: IndexedJournal, options: WriteOptions) {
+  constructor(journal: IndexedJournal, options: WriteOptions, queue?: CommitQueue) {
+    this.#queue = queue
     this.#journal = journal
     this.#options = options
     this.#build = journal.build
@@ -93,7 +97,7 @@ export class StoreTransaction implements Transaction, LocalWrite {
     await this.#staging.flush()
     await this.#writeLocked(() => {
       const ids = [...this.#added]
-      this.#record([])
+      this.#append(this.#recordOf([]))
       // Another writer may have stored some of them first, in which case its packs are the ones to hold.
       for (const added of ids) this.#journal.index.isWhole(added, this.#hold)
       this.#journal.releaseFreePages()
@@ -117,8 +121,12 @@ export class StoreTransaction implements Transaction, LocalWrite {
       if (build !== this.#build) this.#whole.clear()
       this.#build = build
       await this.#requireWholeRoots(changes)
-      const committed = await this.#writeLocked(() => (this.#journal.build === build ? this.#swap(changes) : undefined))
-      if (committed !== undefined) return committed
+      const attempt = {isOutdated: false}
+      const committed = await this.#commitPlanned((earlier) => {
+        attempt.isOutdated = this.#journal.build !== build
+        return attempt.isOutdated ? undefined : this.#plan(changes, earlier)
+      })
+      if (!attempt.isOutdated) return committed
     }
   }
 
@@ -170,28 +178,49 @@ export class StoreTransaction implements Transaction, LocalWrite {
     await this.#staging.flush()
   }
 
-  /** Commits the changes, unless a ref has another generation than expected. Needs the write lock. */
-  #swap(changes: readonly RefChange[]): boolean {
+  /** The record of the changes, unless a ref has another generation than expected. Needs the write lock. */
+  #plan(changes: readonly RefChange[], earlier: ReadonlyMap<string, Ref>): JournalRecord | undefined {
     const {index} = this.#journal
     const refs = new Map<string, Ref>()
     for (const {key, expect, content} of changes) {
-      const generation = (refs.get(key) ?? index.ref(key))?.generation ?? 0
-      if (expect !== 'any' && expect !== generation) return false
+      const generation = (refs.get(key) ?? earlier.get(key) ?? index.ref(key))?.generation ?? 0
+      if (expect !== 'any' && expect !== generation) return undefined
       refs.set(key, {key, generation: generation + 1, content})
     }
     for (const [pack, held] of this.#packs) {
       if (held && !index.pack(pack)) throw corrupt(`Pack ${pack} was lost while this write relied on it`)
     }
-    this.#record([...refs.values()])
-    return true
+    return this.#recordOf([...refs.values()])
+  }
+
+  #recordOf(refs: Ref[]): JournalRecord {
+    const damaged = [...this.#packs].filter(([, held]) => !held).map(([pack]) => pack)
+    return {packs: [...this.#staging.packs], suspects: damaged, refs}
+  }
+
+  /** Commits the record that `plan` gives under the write lock, and returns whether it gave one. */
+  async #commitPlanned(plan: Commit['plan']): Promise<boolean> {
+    if (!this.#queue) {
+      return this.#writeLocked(() => {
+        const record = plan(new Map())
+        if (record) this.#append(record)
+        return record !== undefined
+      })
+    }
+    const commit = {plan, signal: this.#options.signal, scratch: this.#scratch?.packs, caches: this.#caches}
+    const committed = await this.#queue.add(commit)
+    if (committed) this.#forgetCommitted()
+    return committed
   }
 
   /** Writes packs, then journal, then index, so that a crash at any point leaves at worst unreferenced packs. */
-  #record(refs: Ref[]): void {
-    const packs = [...this.#staging.packs]
-    const damaged = [...this.#packs].filter(([, held]) => !held).map(([pack]) => pack)
-    if (this.#scratch) this.#journal.packs.adopt(this.#scratch.packs, packs)
-    this.#journal.append([{packs, suspects: damaged, refs}], this.#caches)
+  #append(record: JournalRecord): void {
+    if (this.#scratch) this.#journal.packs.adopt(this.#scratch.packs, this.#staging.packs)
+    this.#journal.append([record], this.#caches)
+    this.#forgetCommitted()
+  }
+
+  #forgetCommitted(): void {
     this.#staging.clear()
     this.#added.clear()
     this.#caches.clear()

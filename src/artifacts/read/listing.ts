@@ -22,6 +22,7 @@ import type {RepositoryReader} from '../../repository/repository.js'
 import {type ParsedRef, resolve} from '../names/resolve.js'
 import {labelOf, type Version} from '../names/version-ref.js'
 import {type Attested, attestedBy, checkSigned, type SignedOptions} from '../notes/require-signed.js'
+import {Directory} from './directory.js'
 import {pick, type PickOptions} from './pick.js'
 
 /** Beyond this many entries, trees are decoded again when needed, since that form takes four times the memory. */
@@ -76,16 +77,16 @@ export async function openVersion(
   let node: Node = version.record.root
   const route: number[] = []
   for (const segment of path === '' ? [] : path.split('/')) {
-    const children: TreeEntry[] = node.type === 'directory' ? decodeTree(await readObject(objects, node)) : []
-    const index = children.findIndex(({name}) => name === segment)
-    if (index < 0) {
+    const found: ReturnType<Directory['find']> =
+      node.type === 'directory' ? (await Directory.read(objects, node)).find(segment) : undefined
+    if (!found) {
       throw new SfaError('not-found', `${labelOf(version)} has no ${toText(path)}`, {
         details: {path: toText(path)},
         hint: `\`sfa show ${labelOf(version)} --files\` lists what it has.`,
       })
     }
-    route.push(index)
-    node = children[index]!
+    route.push(found.index)
+    node = found.entry
   }
   return {version, objects, path, node, name: path === '' ? fileName : lastSegment(path), route}
 }

@@ -35,24 +35,37 @@ export function encodeTree(entries: readonly TreeEntry[]): Uint8Array {
 }
 
 export function decodeTree(bytes: Verified): TreeEntry[] {
+  const entries: TreeEntry[] = []
+  visitTree(bytes, (entry) => entries.push(entry))
+  return entries
+}
+
+/** Checks a tree, and gives each entry with the offset at which `entryAt` finds it again. */
+export function visitTree(bytes: Verified, visit: (entry: TreeEntry, offset: number) => void): void {
   const reader = new ByteReader(bytes, 'A tree')
   reader.header(MAGIC)
-  const entries: TreeEntry[] = []
-  let previous = ''
-  while (reader.remaining > 0) {
-    const type = ENTRY_TYPES[reader.u8()]
-    if (type === undefined) throw reader.invalid('an entry has an unknown type')
-    const length = reader.varint()
-    if (length > MAX_NAME_BYTES) throw reader.invalid('a name is too long')
-    const name = reader.latin1(length)
-    if (!isSafeName(name)) throw new SfaError('unsafe-path', `A tree holds the unsafe name ${JSON.stringify(name)}`)
-    if (name <= previous) throw reader.invalid('its names are repeated or out of order')
-    const size = reader.varint()
-    if (type === 'symlink' && (size === 0 || size > MAX_NAME_BYTES)) throw reader.invalid('a link has an absurd size')
-    entries.push({name, type, size, id: reader.hex(ID_BYTES)})
-    previous = name
+  for (let previous = ''; reader.remaining > 0;) {
+    const offset = bytes.length - reader.remaining
+    const entry = readEntry(reader)
+    if (entry.name <= previous) throw reader.invalid('its names are repeated or out of order')
+    previous = entry.name
+    visit(entry, offset)
   }
-  return entries
+}
+
+export const entryAt = (bytes: Verified, offset: number): TreeEntry =>
+  readEntry(new ByteReader(bytes.subarray(offset), 'A tree'))
+
+function readEntry(reader: ByteReader): TreeEntry {
+  const type = ENTRY_TYPES[reader.u8()]
+  if (type === undefined) throw reader.invalid('an entry has an unknown type')
+  const length = reader.varint()
+  if (length > MAX_NAME_BYTES) throw reader.invalid('a name is too long')
+  const name = reader.latin1(length)
+  if (!isSafeName(name)) throw new SfaError('unsafe-path', `A tree holds the unsafe name ${JSON.stringify(name)}`)
+  const size = reader.varint()
+  if (type === 'symlink' && (size === 0 || size > MAX_NAME_BYTES)) throw reader.invalid('a link has an absurd size')
+  return {name, type, size, id: reader.hex(ID_BYTES)}
 }
 
 export function decodeLinkTarget(bytes: Verified): RawPath {

@@ -1,5 +1,5 @@
 // Linux's /proc. On Windows that path means a directory of the current drive, which any user may create.
-import {readlinkSync} from 'node:fs'
+import {existsSync, readFileSync, readlinkSync} from 'node:fs'
 import {hasCode} from '../../base/error.js'
 
 export const IS_LINUX = process.platform === 'linux'
@@ -12,4 +12,10 @@ export function ownProcLink(name: string, encoding: BufferEncoding = 'utf8'): st
     if (hasCode(error, 'ENOENT', 'ENOTDIR')) return undefined
     throw error
   }
+}
+
+/** One of the limits that `ulimit` sets. It is Infinity if there is none, or if the system does not say. */
+export function processLimit(name: 'address space' | 'open files'): number {
+  const limits = IS_LINUX && existsSync('/proc/self/limits') ? readFileSync('/proc/self/limits', 'latin1') : ''
+  return Number(new RegExp(`^Max ${name} +(\\d+)`, 'm').exec(limits)?.[1] ?? Infinity)
 }

@@ -74,6 +74,17 @@ export const startCat = (stdio: StdioOptions): ChildProcess =>
     ? spawn(process.execPath, ['-e', 'process.stdin.pipe(process.stdout)'], {stdio, env: {}, detached: true})
     : spawn('cat', {stdio})
 
+/** Has the desktop open an address. The browser may outlive this process. */
+export function openInBrowser(url: string, onFailure: () => void): void {
+  const opener = process.platform === 'darwin' ? ['open'] : ['xdg-open']
+  const [program, ...args] = IS_WINDOWS ? [windowsProgram('rundll32.exe'), 'url.dll,FileProtocolHandler'] : opener
+  const child = spawn(program!, [...args, url], {stdio: 'ignore', detached: true, windowsHide: true})
+  child
+    .on('error', onFailure)
+    .on('exit', (status) => status !== 0 && onFailure())
+    .unref()
+}
+
 /** Ends a process and all that it has started. Except on Windows, it must have been started `detached`. */
 export function killTree(pid: number): void {
   if (IS_WINDOWS) spawnSync(windowsProgram('taskkill.exe'), ['/pid', String(pid), '/t', '/f'], {windowsHide: true})

@@ -1,4 +1,5 @@
 import {fdatasyncSync, fstatSync, ftruncateSync, statSync} from 'node:fs'
+import {open} from 'node:fs/promises'
 import {join} from 'node:path'
 import {SfaError} from '../../base/error.js'
 import {sha256} from '../../compute/hash.js'
@@ -119,6 +120,22 @@ export class Journal {
         throw error
       }
     })
+    return {generation: end.generation, offset: end.offset + bytes.length, checksum}
+  }
+
+  /** As `append`, without keeping the event loop waiting. */
+  async appendInBackground(end: Position, record: JournalRecord): Promise<Position> {
+    const {bytes, checksum} = encodeLine(sha256, end.checksum, record)
+    const file = await open(this.path, 'r+')
+    try {
+      writeFully(file.fd, bytes, end.offset)
+      await file.datasync()
+    } catch (error) {
+      await file.truncate(end.offset)
+      throw error
+    } finally {
+      await file.close()
+    }
     return {generation: end.generation, offset: end.offset + bytes.length, checksum}
   }
 

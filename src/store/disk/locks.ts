@@ -25,6 +25,11 @@ export class StoreLock {
     this.isWritable = [layout.root, storeLockPath(layout.root)].every(mayWrite)
   }
 
+  /** Whether a writer has the lock at this moment. */
+  get isTaken(): boolean {
+    return ifPossible(() => FileLock.isHeld(storeLockPath(this.#layout.root))) ?? false
+  }
+
   /** Throws unless the store can be written by now. */
   requireWritable(): void {
     if (!this.isWritable) requireWriteAccess(this.#layout)

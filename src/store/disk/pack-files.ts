@@ -86,11 +86,16 @@ export class PackFiles {
 
   /** Moves synced packs in, durably. */
   adopt(from: PackFiles, packs: ReadonlyArray<{name: string}>): void {
+    this.moveIn(from, packs)
+    if (packs.length > 0) syncDirectory(this.directory)
+  }
+
+  /** As `adopt`, but the caller syncs the directory. */
+  moveIn(from: PackFiles, packs: ReadonlyArray<{name: string}>): void {
     for (const {name} of packs) {
       from.markIntact(name)
       whenFreeSync(() => renameSync(from.path(name), this.path(name)))
     }
-    if (packs.length > 0) syncDirectory(this.directory)
   }
 
   remove(names: readonly string[]): void {

@@ -48,7 +48,7 @@ export async function collectGarbage(journal: IndexedJournal, options: CollectOp
     freed += rewritten.freed
     await journal.writeLocked(signal, async () => {
       await liveSet.finish()
-      compactJournal(journal, liveSet, rewritten.regroupedEntries, options)
+      compactJournal(journal, rewritten.regroupedEntries, options)
     })
     for (const pack of journal.rechecks.list()) if (!liveSet.state.packs.has(pack)) journal.rechecks.remove(pack)
     if (options.compact) removeFile(join(journal.layout.root, DAMAGED_JOURNAL))
@@ -122,15 +122,13 @@ async function rewrite(
 }
 
 /** With `compact` the index is always built anew, because LMDB's free pages still hold what was deleted. */
-function compactJournal(
-  journal: IndexedJournal,
-  {state}: LiveSet,
-  moved: number,
-  {compact = false}: CollectOptions,
-): void {
-  const {index} = journal
-  const needed = index.packs().reduce((sum, {entries}) => sum + entries + 1, ROWS_PER_REF * state.refs.size)
-  const rebuild = compact || !journal.isPersisted || needed - moved < journal.lmdb.database!.rowCount * (1 - STALE_ROWS)
+function compactJournal(journal: IndexedJournal, moved: number, {compact = false}: CollectOptions): void {
+  const [{index}, state] = [journal, journal.readState()]
+  const {postingCount} = index
+  const refRows = ROWS_PER_REF * state.refs.size + (postingCount ?? 0)
+  const needed = index.packs().reduce((sum, {entries}) => sum + entries + 1, refRows)
+  const isIncomplete = !journal.isPersisted || postingCount === undefined
+  const rebuild = compact || isIncomplete || needed - moved < journal.lmdb.database!.rowCount * (1 - STALE_ROWS)
   // A stat cache is of no use once the path that was pushed is gone.
   const caches: Array<[string, Uint8Array | undefined]> = []
   for (const path of compact ? [] : index.cachedPaths()) {

@@ -19,7 +19,7 @@ export interface Candidate extends PackUse {
 
 /** What gc has found to be needed. It only ever grows, and it takes its refs from the journal, not from the index. */
 export class LiveSet {
-  /** The whole store, as of the last catch-up. */
+  /** The store's packs, as of the last catch-up. Its refs are dropped once they are marked, since they take most memory. */
   readonly state = new JournalState()
   readonly candidates = new Map<string, Candidate>()
   #live = new GroupedIds()
@@ -75,6 +75,7 @@ export class LiveSet {
 
   async #mark({refs}: JournalState, ignored?: ReadonlySet<string>): Promise<void> {
     const roots = Array.from(refs, ({key, content}) => (content && !ignored?.has(key) ? content.roots : [])).flat()
+    this.state.refs.clear()
     try {
       for await (const reached of new Reachability(new StoreObjects(this.#journal)).walk(roots)) {
         for (const entry of reached) {

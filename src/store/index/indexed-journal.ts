@@ -1,11 +1,11 @@
-import {hasCode, type SfaError} from '../../base/error.js'
+import {hasCode, ifPossible, type SfaError} from '../../base/error.js'
 import {damagedJournal, joinRecords, type JournalRecord} from '../../format/storage/journal.js'
 import {Journal, type Position} from '../disk/journal.js'
 import {type Layout, requireKnownFeatures} from '../disk/layout.js'
 import {StoreLock} from '../disk/locks.js'
 import {PackFiles} from '../disk/pack-files.js'
 import {RecheckMarkers} from '../disk/recheck-markers.js'
-import {keepReserve, withReserve} from '../disk/reserve.js'
+import {isOutOfSpace, keepReserve, withReserve} from '../disk/reserve.js'
 import {Connection} from './connection.js'
 import {JournalState} from './journal-state.js'
 import {damagedIndex, Database} from './lmdb.js'
@@ -53,6 +53,8 @@ export class IndexedJournal {
   readonly lmdb: Connection
   readonly #file: Journal
   #state: State
+  /** Whether `appendInBackground` is under way. Reads go on meanwhile with what was committed before. */
+  #isAppending = false
 
   constructor(layout: Layout) {
     this.layout = layout
@@ -84,16 +86,18 @@ export class IndexedJournal {
     return this.isPersisted ? this.lmdb.build : undefined
   }
 
-  /** Brings a reader up to date. It takes the lock only if the journal has changed. */
+  /** Brings a reader up to date. It takes the lock only if the journal has changed, and no snapshot will do. */
   async refresh(signal?: AbortSignal): Promise<void> {
-    if (this.#file.stamp() !== this.#state.stamp) await this.readLocked(signal, () => undefined)
+    if (this.#isAppending) return
+    if (this.#file.stamp() !== this.#state.stamp && !this.#takeSnapshot())
+      await this.readLocked(signal, () => undefined)
     this.limitMemory(LOOKUPS_PER_REFRESH)
   }
 
   /** Counts look-ups, and frees LMDB's pages when they take too much memory. Like an `await`, it may show newer commits. */
   limitMemory(lookups = 1): void {
     const {database} = this.lmdb
-    if (database?.budget.spend(lookups)) this.lock.ifFree(() => database.unmap())
+    if (!this.#isAppending && database?.budget.spend(lookups)) this.lock.ifFree(() => database.unmap())
   }
 
   /** Runs `read` with the index up to date and no writer active. It changes nothing in the store. */
@@ -144,6 +148,26 @@ export class IndexedJournal {
     const end = record.packs?.length ? write() : withReserve(root, write)
     writePacksWatermark(this.layout, end)
     this.#advance(new JournalState().add(record), end, caches)
+  }
+
+  /** As `append`, with the syncs of the journal and of LMDB on other threads. */
+  async appendInBackground(records: readonly JournalRecord[], caches: Caches): Promise<void> {
+    const record = joinRecords(records)
+    if (record.packs?.length) keepReserve(this.layout.root)
+    this.#isAppending = true
+    try {
+      const end = await this.#file.appendInBackground(this.#state.end!, record).catch((error: unknown) => {
+        if (!isOutOfSpace(error)) throw error
+        // That may use the reserve.
+        this.append(records, caches)
+      })
+      if (!end) return
+      writePacksWatermark(this.layout, end)
+      const changes = new JournalState().add(record)
+      if (!(await this.#tryPersistInBackground(changes, end, caches))) this.#advance(changes, end, caches)
+    } finally {
+      this.#isAppending = false
+    }
   }
 
   /** Adds the indexed records after `from` to each of `states`, and returns their end. Needs the lock, or that no gc runs. */
@@ -197,6 +221,19 @@ export class IndexedJournal {
         if (!hasCode(error, 'interrupted', 'unavailable')) throw error
       })
     }
+  }
+
+  /**
+   * Reads LMDB as it is, while a writer has the lock. A writer updates LMDB and its watermark before it reports a commit,
+   * so a snapshot that has reached the watermark lacks none that was reported. Returns whether there is such a one.
+   */
+  #takeSnapshot(): boolean {
+    if (!this.isPersisted || !this.lock.isTaken) return false
+    const {position: reported, isBehind} = Database.watermark(this.lmdb.directory) ?? {}
+    const end = ifPossible(() => this.#readLmdbPosition())
+    if (isBehind || !end || end.generation !== reported?.generation || end.offset < reported.offset) return false
+    this.#state = {name: 'persisted', stamp: '', ...this.#viewOf(this.lmdb.database!), end}
+    return true
   }
 
   /** Brings the index to the journal's end, by the steps under "Recovery" in docs/format.md. Needs the lock. */
@@ -290,16 +327,36 @@ export class IndexedJournal {
       }
       database.write(end, change())
     } catch {
+      ifPossible(() => Database.markBehind(this.lmdb.directory))
       return false
     }
     this.#enter('recovered', this.lmdb.database!, end)
     return true
   }
 
+  async #tryPersistInBackground(changes: JournalState, end: Position, caches: Caches): Promise<boolean> {
+    const {database} = this.lmdb
+    if (!database || !this.isPersisted) return false
+    const rows = ifPossible(() => {
+      const overlay = new Overlay(database)
+      const index = new StoreIndex(overlay, this.packs)
+      index.apply(changes, end)
+      for (const [path, value] of caches) index.setCache(path, value)
+      return overlay
+    })
+    // A read may meet damage meanwhile, and give the database up.
+    if (!rows || !(await database.writeInBackground(end, rows)) || database !== this.lmdb.database) return false
+    this.#enter('recovered', database, end)
+    return true
+  }
+
   /** Applies `changes` in memory. A pack in a later format stops a writer, whose gc must know every entry. */
   #replay(overlay: Table, changes: JournalState, end: Position, isReader = false): void {
     try {
-      const unsupported = new StoreIndex(overlay, this.packs).apply(changes, end, isReader)
+      const unsupported = new StoreIndex(overlay, this.packs).apply(changes, end, {
+        lenient: isReader,
+        withPostings: false,
+      })
       this.#enter('replayed', overlay, end, unsupported)
     } catch (error) {
       if (!hasCode(error, 'corrupt') || this.lmdb.isDamaged || !this.lmdb.database) throw error

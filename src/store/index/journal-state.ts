@@ -17,6 +17,10 @@ class LatestRefs implements Iterable<Ref> {
     this.#texts.set(ref.key, Buffer.from(JSON.stringify(ref)).toString())
   }
 
+  clear(): void {
+    this.#texts.clear()
+  }
+
   *[Symbol.iterator](): Generator<Ref> {
     for (const text of this.#texts.values()) yield JSON.parse(text) as Ref
   }

@@ -6,14 +6,15 @@ import {crc32} from 'node:zlib'
 import type * as Lmdb from 'lmdb'
 import {hasCode, SfaError} from '../../base/error.js'
 import {ifPresent, keepOwner} from '../../platform/disk.js'
+import {FileLock} from '../../platform/lock.js'
 import {mappedFiles} from '../../platform/system/mapped-files.js'
 import type {Position} from '../disk/journal.js'
 import {mayWrite} from '../disk/write-access.js'
 import {isIndexIntact} from './check-in-child.js'
-import {LmdbWriteLock} from './lmdb-write-lock.js'
+import {LmdbWriteLock, releaseLmdbWriteLock} from './lmdb-write-lock.js'
 import {MappingBudget} from './mapping-budget.js'
 import {abandonedMarkers, OpenMarker, removeMarker} from './open-markers.js'
-import type {Row, Table} from './table.js'
+import type {Overlay, Row, Table} from './table.js'
 import {readWatermark, type Watermark, writeWatermark} from './watermark.js'
 
 const FILES = ['data.mdb', 'lock.mdb'] as const
@@ -110,8 +111,14 @@ export class Database implements Table {
 
   /** Marks the database as unfinished, so that readers do without it and the next writer rebuilds it. */
   static discard(directory: string, flush = false): void {
-    const position = Database.watermark(directory)?.position
-    if (position) writeWatermark(watermarkPath(directory), {position}, flush)
+    const {position, isBehind} = Database.watermark(directory) ?? {}
+    if (position) writeWatermark(watermarkPath(directory), {position, isBehind}, flush)
+  }
+
+  /** Tells readers that a snapshot lacks commits, until the next successful write. */
+  static markBehind(directory: string): void {
+    const watermark = Database.watermark(directory)
+    if (watermark) writeWatermark(watermarkPath(directory), {...watermark, isBehind: true})
   }
 
   /** Reads every row, in order and by its key. This may crash the process. */
@@ -198,8 +205,36 @@ export class Database implements Table {
       if (before && hasCode(error, 'no-space')) writeWatermark(watermarkPath(this.#directory), before)
       throw error
     }
-    const {size, ctimeMs: changed} = dataStats(this.#directory)!
-    writeWatermark(watermarkPath(this.#directory), {position, size, changed})
+    this.#markFinished(position)
+  }
+
+  /** As `write`, on LMDB's own thread. Returns false if that has failed or cannot be done, and `write` must be tried. */
+  async writeInBackground(position: Position, changes: Overlay): Promise<boolean> {
+    // Without a slot, this process's reads would wait for the write.
+    if (!this.#hasSlot || this.#failure) return false
+    try {
+      const rows: Array<[Buffer, Buffer | undefined]> = []
+      this.#changed = {rows: 0, bytes: 0}
+      changes.writeTo({
+        put: (key, value) => rows.push([key, this.#toStored(key, value)]),
+        remove: (key) => (this.#changed.rows++, rows.push([key, undefined])),
+      })
+      this.#requireRoom()
+      Database.discard(this.#directory)
+      releaseLmdbWriteLock()
+      const lock = await FileLock.acquire(this.#dataFile)
+      const written = this.#lmdb.batch(() => {
+        for (const [key, value] of rows) void (value ? this.#lmdb.put(key, value) : this.#lmdb.remove(key))
+      })
+      await written.finally(() => lock.release())
+      this.refresh()
+      this.#markFinished(position)
+      return true
+    } catch (error) {
+      // The library gives the cause in a promise of its own, which would count as unhandled.
+      ;(error as {commitError?: Promise<never>}).commitError?.catch(() => undefined)
+      return false
+    }
   }
 
   get(key: Buffer): Buffer | undefined {
@@ -208,12 +243,7 @@ export class Database implements Table {
   }
 
   put(key: Buffer, value: Buffer): void {
-    const stored = Buffer.allocUnsafe(value.length + 4)
-    stored.set(value)
-    stored.writeUInt32LE(crc32(value, crc32(key)), value.length)
-    this.#lmdb.putSync(key, stored)
-    this.#changed.rows++
-    this.#changed.bytes += key.length + value.length + ROW_OVERHEAD_BYTES
+    this.#lmdb.putSync(key, this.#toStored(key, value))
   }
 
   remove(key: Buffer): void {
@@ -232,6 +262,21 @@ export class Database implements Table {
     this.#marker?.end()
     await closed
     mappedFiles.tidy(this.#directory)
+  }
+
+  /** Adds the checksum to a value, and counts its row as changed. */
+  #toStored(key: Buffer, value: Buffer): Buffer {
+    const stored = Buffer.allocUnsafe(value.length + 4)
+    stored.set(value)
+    stored.writeUInt32LE(checksumOf(key, value), value.length)
+    this.#changed.rows++
+    this.#changed.bytes += key.length + value.length + ROW_OVERHEAD_BYTES
+    return stored
+  }
+
+  #markFinished(position: Position): void {
+    const {size, ctimeMs: changed} = dataStats(this.#directory)!
+    writeWatermark(watermarkPath(this.#directory), {position, size, changed})
   }
 
   /** LMDB prints a line of its own to stderr when a write fails, so a commit that may not fit is not tried. */
@@ -294,10 +339,13 @@ function claimReaderSlot(lmdb: object): boolean {
   }
 }
 
+/** zlib takes an empty buffer for a request to start again, and forgets the key. */
+const checksumOf = (key: Buffer, value: Buffer): number => (value.length > 0 ? crc32(value, crc32(key)) : crc32(key))
+
 function checkedValue(key: Buffer, stored: Buffer): Buffer {
   const length = stored.length - 4
   const value = stored.subarray(0, Math.max(0, length))
-  if (length < 0 || stored.readUInt32LE(length) !== crc32(value, crc32(key))) throw damagedIndex()
+  if (length < 0 || stored.readUInt32LE(length) !== checksumOf(key, value)) throw damagedIndex()
   return value
 }
 

@@ -1,22 +1,30 @@
+import {isDeepStrictEqual} from 'node:util'
 import {hasCode, type SfaError, unsupported} from '../../base/error.js'
 import type {ObjectId} from '../../format/id.js'
 import {PACK_NAME_BYTES, STORAGE_TYPES} from '../../format/storage/pack.js'
 import {isLive, type LiveRef, type Ref} from '../../format/storage/ref.js'
+import {postingsOf, type Query} from '../../format/storage/search-terms.js'
 import {type Location, locationOf} from '../../objects/locations.js'
+import type {Candidate} from '../../repository/repository.js'
 import type {Position} from '../disk/journal.js'
 import type {PackFiles} from '../disk/pack-files.js'
 import {JournalState} from './journal-state.js'
 import {damagedIndex} from './lmdb.js'
+import {nextCandidate, replacePostings} from './postings.js'
 import type {Row, Table} from './table.js'
 
-/** The first byte of each kind of key. */
+/** The first byte of each kind of key, besides those of postings.ts. */
 const ALIAS = 'a'
 const CACHE = 'c'
 const POSITION = 'j'
 const OBJECT = 'o'
 const PACK = 'p'
 const REF = 'r'
+const SEARCHABLE = 's'
 const TOMBSTONE = 't'
+
+/** The aliases that sort versions newest first. */
+const BY_AGE = 'age/'
 
 /** LMDB's limit is 1,978. */
 const MAX_KEY_BYTES = 1900
@@ -53,6 +61,12 @@ export class StoreIndex {
 
   get position(): Position | undefined {
     return parse(this.#get(POSITION)) as Position | undefined
+  }
+
+  /** How many postings there are. Undefined if they are not complete, as after a write by a release that keeps none. */
+  get postingCount(): number | undefined {
+    const {position, count = 0} = (parse(this.#get(SEARCHABLE)) ?? {}) as {position?: Position; count?: number}
+    return isDeepStrictEqual(position, this.position) ? count : undefined
   }
 
   pack(name: string): PackRow | undefined {
@@ -98,6 +112,26 @@ export class StoreIndex {
     return parse(this.#get(REF + key) ?? this.#get(TOMBSTONE + key)) as Ref | undefined
   }
 
+  byAlias(alias: string): Ref | undefined {
+    const key = this.#get(ALIAS + alias)?.toString()
+    return key === undefined ? undefined : this.ref(key)
+  }
+
+  /** A page of `searchVersions`. Where the postings cannot narrow it, every version is a candidate. */
+  search(query: Query, after: string, limit: number): Candidate[] {
+    if (query.some((terms) => terms.length === 0) || this.postingCount === undefined)
+      return this.aliases(BY_AGE, BY_AGE + after, limit).map(({cursor, ref}) => ({
+        cursor: cursor.slice(BY_AGE.length),
+        ref,
+      }))
+    const page: Candidate[] = []
+    for (let next; page.length < limit && (next = nextCandidate(this.#table, query, page.at(-1)?.cursor ?? after));) {
+      const ref = next.hasTerms ? this.byAlias(BY_AGE + next.age) : undefined
+      page.push({cursor: next.age, ref: isLive(ref) ? ref : undefined})
+    }
+    return page
+  }
+
   refs(prefix: string, after: string | undefined, limit: number): RefPage {
     return this.#rows(REF + prefix, after && REF + after, limit).map(([key, value]) => ({
       cursor: key.toString('utf8', 1),
@@ -141,11 +175,11 @@ export class StoreIndex {
   }
 
   /** Indexes the changes up to `end`. If `lenient`, it leaves out a pack in a later format, and returns that error. */
-  apply(changes: JournalState, end: Position, lenient = false): SfaError | undefined {
+  apply(changes: JournalState, end: Position, {lenient = false, withPostings = true} = {}): SfaError | undefined {
     const steps = this.applyPacks(changes, lenient)
     let step = steps.next()
     while (!step.done) step = steps.next()
-    this.applyRest(changes, end)
+    this.applyRest(changes, end, withPostings)
     return step.value
   }
 
@@ -179,9 +213,15 @@ export class StoreIndex {
   }
 
   /** The second part of `apply`, which must be committed as one. */
-  applyRest({refs}: JournalState, end: Position): void {
+  applyRest({refs}: JournalState, end: Position, withPostings = true): void {
     for (const name of this.#dropping) this.#setPack(name, undefined)
-    for (const ref of refs) this.#setRef(ref)
+    let count = withPostings ? this.postingCount : undefined
+    for (const ref of refs) {
+      const before = this.ref(ref.key)
+      this.#setRef(ref, before)
+      if (count !== undefined) count += replacePostings(this.#table, postingsOf(before, this), postingsOf(ref, this))
+    }
+    if (count !== undefined) this.#put(SEARCHABLE, JSON.stringify({position: end, count}))
     this.#put(POSITION, JSON.stringify(end))
   }
 
@@ -227,8 +267,8 @@ export class StoreIndex {
   }
 
   /** Tombstones are kept apart, so that listing never has to step over them. */
-  #setRef(ref: Ref): void {
-    for (const alias of this.ref(ref.key)?.content?.aliases ?? []) {
+  #setRef(ref: Ref, before: Ref | undefined): void {
+    for (const alias of before?.content?.aliases ?? []) {
       if (this.#get(ALIAS + alias)?.toString() === ref.key) this.#remove(ALIAS + alias)
     }
     this.#remove((ref.content ? TOMBSTONE : REF) + ref.key)

@@ -50,6 +50,14 @@ export class Overlay implements Table {
     this.#base = base
   }
 
+  /** Puts and removes in `table` what was put and removed here. */
+  writeTo(table: Pick<Table, 'put' | 'remove'>): void {
+    for (const [key, value] of this.#changes) {
+      if (value === null) table.remove(Buffer.from(key, 'latin1'))
+      else table.put(Buffer.from(key, 'latin1'), Buffer.from(value, 'latin1'))
+    }
+  }
+
   get(key: Buffer): Buffer | undefined {
     const value = this.#changes.get(key.toString('latin1'))
     if (value === undefined) return this.#base?.get(key)

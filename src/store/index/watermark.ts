@@ -16,6 +16,8 @@ export interface Watermark {
   changed?: number
   /** Another ctime, at which the file was read whole and found intact. */
   checked?: number
+  /** A writer has committed to the journal what it could not write to LMDB. */
+  isBehind?: true
 }
 
 /** A watermark is not synced, so one that is missing or damaged is no fault, and reads as undefined. */
