@@ -4,10 +4,15 @@ import {cpSync, readdirSync, readFileSync} from 'node:fs'
 import {resolve} from 'node:path'
 
 const VENDORS = {
+  diff: 'diff',
   git: 'isomorphic-git',
+  hono: 'hono',
+  jose: 'jose',
   lmdb: 'lmdb',
   locks: 'fs-native-extensions',
   mcp: '@modelcontextprotocol/server',
+  metrics: 'prom-client',
+  mime: 'mime',
   progress: 'cli-progress',
   s3: '@aws-sdk/client-s3',
   sshpk: 'sshpk',
@@ -16,7 +21,12 @@ const VENDORS = {
   zstd: '@foxglove/wasm-zstd',
 }
 /** The bundles that are more than a package's main module. */
-const ENTRIES = {mcp: './scripts/shims/mcp.js', lmdb: './node_modules/lmdb/dist/index.cjs'}
+const ENTRIES = {
+  ...Object.fromEntries(
+    ['diff', 'hono', 'jose', 'mcp', 'metrics', 'mime'].map((name) => [name, `./scripts/shims/${name}.js`]),
+  ),
+  lmdb: './node_modules/lmdb/dist/index.cjs',
+}
 /** The library imports a package that is listed here as it is installed, even if the CLI has a bundle of it. */
 const {dependencies} = JSON.parse(readFileSync('package.json', 'utf8'))
 

@@ -20,6 +20,10 @@ export default class TokenCreate extends SfaCommand {
     admin: switchFlag('Allow everything, including rm, gc, retention, and moving or removing pins.'),
     ttl: durationFlag({summary: 'Let it expire after this long.'}),
     'max-bytes': sizeFlag({summary: 'How much it may upload in all.'}),
+    'max-stored': sizeFlag({summary: 'How much its versions and tasks may take at any one time.'}),
+    'max-ttl': durationFlag({
+      summary: 'Let each version that it stores expire after at most this long. It then cannot pin.',
+    }),
   }
 
   async run(): Promise<void> {

@@ -1,4 +1,4 @@
-import {formatSize} from '../../src/base/units.js'
+import {formatDuration, formatSize} from '../../src/base/units.js'
 import {SfaCommand} from '../../src/cli/command.js'
 import {rootFlag} from '../../src/cli/flags.js'
 import {headedTable} from '../../src/cli/output/table.js'
@@ -18,10 +18,12 @@ export default class TokenList extends SfaCommand {
   }
 }
 
-function row({id, expiresAt, usedBytes, maxBytes, admin, read, write, movePin}: Token): string[] {
+function row({id, expiresAt, usedBytes, maxBytes, admin, read, write, movePin, maxTtl, maxStored}: Token): string[] {
   const rights = admin
     ? ['admin']
     : Object.entries({read, write, move: movePin}).flatMap(([right, globs]) => globs.map((glob) => `${right} ${glob}`))
+  if (maxStored !== undefined) rights.push(`hold ${formatSize(maxStored)}`)
+  if (maxTtl !== undefined) rights.push(`keep for ${formatDuration(maxTtl)}`)
   const uploaded = formatSize(usedBytes) + (maxBytes === null ? '' : ` of ${formatSize(maxBytes)}`)
   return [id, expiresAt ? shortTime(expiresAt) : 'never', uploaded, rights.join(', ')]
 }

@@ -39,7 +39,7 @@ export interface Preview {
   nextOffset: number | null
 }
 
-/** Previews or searches a file, stored or live. All file content that sfa shows as text comes through here. */
+/** Previews or searches a file, stored or live. All file content that sfa shows as text comes through here, or through `readLines`. */
 export async function previewOf(source: PreviewSource, options: WindowOptions = {}): Promise<Preview> {
   const {offset, maxBytes} = checkWindow(options)
   const redactor = new Redactor(options.secrets)
@@ -68,4 +68,4 @@ function checkWindow(options: WindowOptions): {offset: number; maxBytes: number}
   return {offset, maxBytes: Math.min(maxBytes, MAX_PREVIEW_BYTES)}
 }
 
-const isNoise = (text: string): boolean => text.replace(/[^\0\ufffd]+/g, '').length > text.length * MAX_NOISE
+export const isNoise = (text: string): boolean => text.replace(/[^\0\ufffd]+/g, '').length > text.length * MAX_NOISE

@@ -13,6 +13,7 @@ export async function* readRange(
   chunks: Iterable<Link>,
   start: number,
   end: number,
+  windowBytes?: number,
 ): AsyncGenerator<Uint8Array> {
   const wanted: Link[] = []
   let [position, offset] = [0, 0]
@@ -22,7 +23,7 @@ export async function* readRange(
     if (offset <= start) position = offset
     else wanted.push(chunk)
   }
-  for await (const {bytes} of streamObjects(objects, wanted)) {
+  for await (const {bytes} of streamObjects(objects, wanted, windowBytes)) {
     yield bytes.subarray(Math.max(0, start - position), end - position)
     position += bytes.length
   }

@@ -7,6 +7,7 @@ import {DirectoryBackend} from './backend/directory.js'
 import {retrying} from './backend/retry.js'
 import {BackendRemote} from './backend-remote.js'
 import {HttpRemote} from './http/client.js'
+import {jobTokens} from './http/job-token.js'
 import {addressOf} from './names.js'
 import {tokenFor} from './token.js'
 
@@ -48,6 +49,12 @@ export async function connect(
     return new BackendRemote(retrying(await S3Backend.open(bucket, prefix.join('/'), idleTimeout), retries), rules)
   }
   const token = tokenFor(url, options.token, all)
-  if (token !== undefined) requireTls(new URL(url), 'The token', options.allowHttp)
-  return new HttpRemote({url, token, retries, http: new HttpClient(idleTimeout)})
+  const ofJob = token === undefined ? jobTokens(new URL(url).origin, idleTimeout) : undefined
+  if (token ?? ofJob) requireTls(new URL(url), 'The token', options.allowHttp)
+  return new HttpRemote({
+    url,
+    token: ofJob ?? (() => Promise.resolve(token)),
+    retries,
+    http: new HttpClient(idleTimeout),
+  })
 }

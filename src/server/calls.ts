@@ -4,8 +4,9 @@ import {type Control, controlOf} from '../platform/control.js'
 import type {CallInput, CallName, CallOutput, ReadScope} from '../remote/http/protocol.js'
 import type {Objects} from '../repository/objects.js'
 import type {CollectOptions, Repository} from '../repository/repository.js'
-import type {ScopedStore} from './scoped-store.js'
-import type {WriteTable} from './write-table.js'
+import type {ScopedStore} from './access/scoped-store.js'
+import {createShare, listShares, removeShare} from './access/shares.js'
+import type {WriteTable} from './writes/write-table.js'
 
 const PAGE_REFS = 1000
 const PAGE_BYTES = 4 * 1024 * 1024
@@ -49,6 +50,10 @@ export const HANDLERS: Handlers = {
   'writes/commit': ({write, attempt, changes}, {scoped, writes}) =>
     writes.step(scoped, write, (open) => open.commit(scoped.scope, attempt, changes)),
   'writes/close': ({write}, {scoped, writes}) => writes.close(scoped, write).then(() => null),
+
+  'shares/create': (input, {store, scoped}) => createShare(store, scoped, input),
+  'shares/remove': ({id}, {store, scoped}) => removeShare(store, scoped.scope.token, id),
+  'shares/list': (_, {store, scoped}) => listShares(store, scoped.scope.token),
 
   collect,
   'collect/aggressive': async (input, context) => {

@@ -1,25 +1,38 @@
-import {once} from 'node:events'
-import type {IncomingMessage, Server, ServerResponse} from 'node:http'
-import type {AddressInfo} from 'node:net'
-import {SfaError, toSfaError} from '../base/error.js'
+import {lookup} from 'node:dns/promises'
+import {setMaxListeners} from 'node:events'
+import {SfaError} from '../base/error.js'
+import {requireCount, requireDuration} from '../base/units.js'
 import type {Control} from '../platform/control.js'
 import {isLoopback} from '../platform/network/addresses.js'
 import {setting} from '../platform/settings/settings.js'
+import {MAX_TTL_HEADER} from '../remote/http/protocol.js'
 import type {Repository} from '../repository/repository.js'
+import {Credentials} from './access/credentials.js'
+import {Oidc} from './access/oidc.js'
+import {readOidcRules} from './access/oidc-rules.js'
+import {ReachabilityCache} from './access/reachability-cache.js'
+import {Scope} from './access/scope.js'
+import {ScopedStore} from './access/scoped-store.js'
+import {listTokens} from './access/tokens.js'
 import type {RequestContext} from './calls.js'
-import {HttpExchange} from './http-exchange.js'
-import {ReachabilityCache} from './reachability-cache.js'
-import {route} from './routes.js'
-import {Scope} from './scope.js'
-import {ScopedStore} from './scoped-store.js'
-import {readTlsFiles} from './tls.js'
-import {authenticate, listTokens} from './tokens.js'
-import {WriteTable} from './write-table.js'
+import {Health} from './health.js'
+import type {HttpExchange} from './http/exchange.js'
+import {HttpHost} from './http/listen.js'
+import type {RequestEntry} from './http/request-log.js'
+import {Metrics} from './metrics.js'
+import {ContentLinks} from './pages/content-links.js'
+import {Measurements} from './pages/measurements.js'
+import {serverRoutes} from './routes.js'
+import {collectOnSchedule, type GcEntry} from './scheduled-gc.js'
+import {SignIn} from './sign-in.js'
+import {Spool} from './writes/spool.js'
+import {WriteTable} from './writes/write-table.js'
 
 const DEFAULT_ADDRESS = '127.0.0.1:7420'
-const IDLE_SOCKET_MS = 120_000
 /** How long requests under way may take to finish at shutdown. */
 const GRACE_MS = 10_000
+
+export type LogEntry = RequestEntry | GcEntry
 
 export interface ServeOptions extends Pick<Control, 'onWarning'> {
   /** `HOST:PORT`. Port 0 takes a free one. Default: `127.0.0.1:7420`. */
@@ -29,6 +42,13 @@ export interface ServeOptions extends Pick<Control, 'onWarning'> {
   key?: string
   /** Listen beyond loopback without TLS: the network is trusted, or a proxy adds TLS. Default: `SFA_ALLOW_HTTP`. */
   allowHttp?: boolean
+  /** The path of the rules by which CI jobs' OIDC tokens are accepted. */
+  oidc?: string
+  /** Run gc this many milliseconds after the last run has ended, and with `maxSize` evict what does not fit. */
+  gcEvery?: number
+  maxSize?: number
+  /** Hears of each request and each scheduled gc, when it has ended. */
+  onLog?: (entry: LogEntry) => void
 }
 
 export interface RunningServer {
@@ -39,57 +59,84 @@ export interface RunningServer {
 
 /** Starts an HTTP or HTTPS server for a store. */
 export async function serve(store: Repository, options: ServeOptions = {}): Promise<RunningServer> {
+  const {cert, key, gcEvery, maxSize, onWarning} = options
   const {host, port} = parseAddress(options.listen ?? DEFAULT_ADDRESS)
+  checkSchedule(options)
   const {tokens} = await listTokens(store)
-  const shutdown = new AbortController()
-  const writes = new WriteTable(store, {onWarning: options.onWarning, signal: shutdown.signal})
-  const reachability = new ReachabilityCache(store)
-  const running = new Set<Promise<void>>()
-  const server = await createServer(options)
-  const {address: ip} = await (await import('node:dns/promises')).lookup(host)
-  if (options.cert === undefined && !isLoopback(ip) && !(options.allowHttp ?? setting('SFA_ALLOW_HTTP'))) {
+  const oidc = options.oidc === undefined ? undefined : new Oidc(await readOidcRules(options.oidc))
+  const metrics = new Metrics()
+  const log = (entry: LogEntry): void => {
+    metrics.count(entry)
+    options.onLog?.(entry)
+  }
+  const http = await HttpHost.create(store, {cert, key, onWarning, onRequest: log})
+  const {address: ip} = await lookup(host)
+  if (cert === undefined && !isLoopback(ip) && !(options.allowHttp ?? setting('SFA_ALLOW_HTTP'))) {
     throw new SfaError('usage', `Tokens would cross the network to ${host} unencrypted`, {
       hint: 'Pass --cert and --key. If a proxy adds TLS, or you trust the network, set SFA_ALLOW_HTTP=1.',
     })
   }
 
-  server.setTimeout(IDLE_SOCKET_MS).on('request', (request: IncomingMessage, response: ServerResponse) => {
-    // Each request gets its own handle, which records the packs that it reads in case one turns out damaged.
-    const own = store.withSignal(undefined)
-    const exchange = new HttpExchange(request, response, own, options)
-    const context = async (): Promise<RequestContext> => {
-      const scoped = new ScopedStore(
-        own,
-        reachability,
-        new Scope(await authenticate(store, request.headers.authorization)),
-      )
-      return {store, scoped, writes, control: {signal: exchange.signal, onWarning: options.onWarning}}
-    }
-    if (!server.listening) response.setHeader('connection', 'close')
-    const handled = route(exchange, store, context).catch((error: unknown) => exchange.fail(error))
-    running.add(handled)
-    void handled.finally(() => running.delete(handled))
-  })
-  await once(server.listen(port, ip), 'listening')
-
-  const address = server.address() as AddressInfo
-  if (tokens.length === 0)
-    options.onWarning?.('The store has no token yet, so every request is refused. Run `sfa token create`.')
-
-  const close = async (): Promise<void> => {
-    const closed = new Promise((resolve) => server.close(resolve))
-    const cutOff = (): void => {
-      shutdown.abort()
-      server.closeAllConnections()
-    }
-    const [deadline, idle] = [setTimeout(cutOff, GRACE_MS), setInterval(() => server.closeIdleConnections(), 50)]
-    await closed
-    await Promise.all(running)
-    clearTimeout(deadline)
-    clearInterval(idle)
-    await writes.closeAll()
+  store.local!.groupCommits()
+  // Background work stops as soon as the server is closing, and writes only when their time is up.
+  const [closing, cutOff] = [new AbortController(), new AbortController()]
+  setMaxListeners(Infinity, cutOff.signal)
+  const writes = new WriteTable(store, {onWarning, signal: cutOff.signal}, Math.floor(http.connections.limit / 2))
+  const [credentials, reachability] = [new Credentials(store, oidc), new ReachabilityCache(store)]
+  async function authenticate(exchange: HttpExchange, secret: string | undefined): Promise<RequestContext> {
+    const token = await credentials.check(secret)
+    Object.assign(exchange.noted, {token: token.id, subject: token.oidc?.subject})
+    if (token.maxTtl !== undefined) exchange.response.setHeader(MAX_TTL_HEADER, token.maxTtl)
+    const scoped = new ScopedStore(exchange.repository, reachability, new Scope(token))
+    return {store, scoped, writes, control: {signal: exchange.signal, onWarning}}
   }
-  return {url: `${options.cert ? 'https' : 'http'}://${host.includes(':') ? `[${host}]` : host}:${address.port}`, close}
+  const signIn = new SignIn(authenticate)
+  const measurements = new Measurements(store, {maxSize, signal: closing.signal})
+  const site = {base: '', viewerOf: signIn.viewerOf, links: new ContentLinks(), measurements}
+  const [spool, health] = [new Spool(), new Health(store, {onWarning})]
+
+  metrics.gauge('sfa_connections', 'Open connections.', () => http.connections.count)
+  metrics.gauge('sfa_connections_limit', 'How many may be open.', () => http.connections.limit)
+  metrics.gauge(
+    'sfa_memory_reserved_bytes',
+    'The part of the memory budget that requests hold.',
+    () => http.memory.used,
+  )
+  metrics.gauge(
+    'sfa_spooled_bytes',
+    'The room on disk that uploads hold until they are verified.',
+    () => spool.disk.used,
+  )
+  metrics.gauge('sfa_open_writes', 'Writes that clients have begun and not closed.', () => writes.size)
+  metrics.gauge('sfa_store_writable', '1 if the health check passes.', async () => Number(await health.isWritable()))
+  metrics.gauge('sfa_store_pack_bytes', "The size of the store's packs.", async () => (await store.usage()).packBytes)
+
+  const listening = await http.listen(
+    ip,
+    port,
+    serverRoutes({authenticate, credentials, signIn, site, spool, health, metrics}),
+  )
+  if (tokens.length === 0 && !oidc)
+    onWarning?.('The store has no token yet, so every request is refused. Run `sfa token create`.')
+  const collecting =
+    gcEvery && collectOnSchedule(store, {every: gcEvery, maxSize, signal: closing.signal, onWarning, onRun: log})
+
+  return {
+    url: `${cert ? 'https' : 'http'}://${host.includes(':') ? `[${host}]` : host}:${listening}`,
+    async close() {
+      closing.abort()
+      await http.close(GRACE_MS, () => cutOff.abort())
+      await Promise.all([writes.closeAll(), collecting, measurements.settled()])
+    },
+  }
+}
+
+function checkSchedule({gcEvery, maxSize}: ServeOptions): void {
+  requireDuration('--gc-every', gcEvery)
+  requireCount('--max-size', maxSize)
+  if (gcEvery === 0) throw new SfaError('usage', '--gc-every must be more than 0')
+  if (maxSize !== undefined && gcEvery === undefined)
+    throw new SfaError('usage', '--max-size needs --gc-every', {hint: 'For example: --gc-every 1h --max-size 500G'})
 }
 
 function parseAddress(text: string): {host: string; port: number} {
@@ -97,17 +144,4 @@ function parseAddress(text: string): {host: string; port: number} {
   const host = bracketed ?? plain
   if (host !== undefined && Number(port) <= 65535) return {host, port: Number(port)}
   throw new SfaError('usage', `--listen needs HOST:PORT, such as ${DEFAULT_ADDRESS} or 0.0.0.0:443, not "${text}"`)
-}
-
-/** An upload may be slow for as long as it keeps moving, so there is no limit on a request's whole duration. */
-async function createServer({cert, key}: ServeOptions): Promise<Server> {
-  const limits = {requestTimeout: 0, headersTimeout: 30_000}
-  if (cert === undefined && key === undefined) return (await import('node:http')).createServer(limits)
-  if (cert === undefined || key === undefined) throw new SfaError('usage', 'TLS needs both --cert and --key')
-  const files = readTlsFiles(cert, key)
-  try {
-    return (await import('node:https')).createServer({...limits, ...files})
-  } catch (error) {
-    throw new SfaError('usage', `--cert ${cert} and --key ${key} cannot be used for TLS: ${toSfaError(error).message}`)
-  }
 }

@@ -214,7 +214,7 @@ async function onReleasedServer(t, w, ...rights) {
   const server = execFile(process.execPath, [OLD, 'serve', '--listen', '127.0.0.1:0', ...store], {env: w.env})
   t.after(() => server.kill('SIGKILL'))
   const url = await new Promise((resolve) => server.stdout.once('data', (line) => resolve(/http\S+/.exec(line)[0])))
-  return machines(w, url, {SFA_TOKEN: token})
+  return Object.assign(machines(w, url, {SFA_TOKEN: token}), {url})
 }
 
 test("on the release's server", async (t) => {
@@ -237,6 +237,32 @@ test("the release's server takes a writer's push and pin, and refuses its signat
   ])
     assert.is(await codeOf(sfa(NEW, ...args)), 'unsupported-format')
   assert.is((await sfa(NEW, 'list')).artifacts.length, 1)
+})
+
+test("the release's server refuses share links by name, and any token with limits that it would ignore", async (t) => {
+  const w = workspace(t)
+  const sfa = await onReleasedServer(t, w, '--admin')
+  await sfa(NEW, 'push', w.tree('build', filesOfBuild(0)))
+  assert.is(await codeOf(sfa(NEW, 'share', 'build')), 'unsupported-format')
+  for (const limit of ['--max-ttl=1d', '--max-stored=1G']) {
+    const {token} = await machines(w)(NEW, 'token', 'create', '--root', w.path('served'), '--read', '**', limit)
+    assert.is(await codeOf(machines(w, sfa.url, {SFA_TOKEN: token})(NEW, 'list')), 'unauthorized')
+  }
+})
+
+test('the release is held to a limit on the ttl, and what it writes to a store is found by label', async (t) => {
+  const w = await servedWorkspace(t)
+  const tree = w.tree('build', filesOfBuild(0))
+  const limited = machines(w, w.url, {SFA_TOKEN: (await w.client({write: ['**'], maxTtl: 86_400_000})).token})
+  assert.is(await codeOf(limited(OLD, 'push', tree)), 'unauthorized')
+  await limited(OLD, 'push', tree, '--ttl', '1d')
+
+  const sfa = machines(w)
+  for (const program of [NEW, OLD, NEW]) await sfa(program, 'push', tree, '--label', 'os=linux')
+  const found = async () => (await sfa(NEW, 'list', '--label', 'os=linux')).artifacts.map(({version}) => version)
+  assert.equal(await found(), [3, 2, 1])
+  await sfa(NEW, 'gc')
+  assert.equal(await found(), [3, 2, 1])
 })
 
 test.run()

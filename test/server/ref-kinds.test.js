@@ -1,4 +1,15 @@
-import {addWorker, finalizeWorker, generateKey, label, pin, publish, run, saveCheckpoint, setRetention} from 'sfa'
+import {
+  addWorker,
+  finalizeWorker,
+  generateKey,
+  label,
+  pin,
+  publish,
+  run,
+  saveCheckpoint,
+  setRetention,
+  share,
+} from 'sfa'
 import * as assert from 'uvu/assert'
 import {prefixesWhere, prefixOf} from '#src/artifacts/names/ref-kinds.js'
 import {ensurePublished} from '#src/artifacts/transfer/publish.js'
@@ -26,6 +37,8 @@ test('the library writes every kind of ref in the table, and no other', async (t
   await pin(remote, older.id, {force: true})
   await label(remote, 'app', {labels: {approved: 'yes'}})
   await setRetention(remote, 'app', {keepLast: 2})
+  await share(remote, 'app')
+  await put((await w.client({write: ['held'], maxStored: 10_000})).remote, 'held')
 
   const cwd = w.path('checkout')
   git(w.path(), 'init', '-q', '--template=', cwd)
@@ -54,7 +67,7 @@ test('only an admin may write retention rules or an unknown kind of ref, and no 
     write(repository, [{key, expect: 0, content: {value: [], roots: [], aliases: []}}])
   for (const key of ['retention', 'unknown/a', 'token/a']) await fails('unauthorized', create(remote, key))
   for (const key of ['retention', 'unknown/a']) assert.ok(await create(w.remote, key))
-  await fails('unauthorized', create(w.remote, 'token/a'))
+  for (const key of ['token/a', 'share/a', 'holding/a']) await fails('unauthorized', create(w.remote, key))
 })
 
 test.run()

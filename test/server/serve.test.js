@@ -12,7 +12,7 @@ import {noise, sha256} from '../support/disk.js'
 import {asStranger, noStranger} from '../support/stranger.js'
 import {suite} from '../support/suite.js'
 import {fails, workspace} from '../support/workspace.js'
-import {put, servedWorkspace, startServer, without} from './site.js'
+import {put, servedWorkspace, startServer, without, withoutLog} from './site.js'
 
 const test = suite('serve')
 const run = promisify(execFile)
@@ -88,6 +88,25 @@ test('the file route serves ranges and HEAD, within the scope', async (t) => {
   for (const [ref, status] of Object.entries(statuses)) assert.is((await get(ref)).status, status, ref)
 })
 
+test('the file route follows RFC 9110 on If-None-Match, other units of range, and other methods', async (t) => {
+  const w = await servedWorkspace(t)
+  await put(w.served, 'log', 'short')
+  const ask = (headers, method) => fetch(`${w.url}/v1/files/log`, {method, headers: {...bearer(w.admin), ...headers}})
+  const etag = `"${sha256('short')}"`
+  for (const tags of [etag, `W/${etag}`, `"other", ${etag}`, '*']) {
+    const reply = await ask({'if-none-match': tags})
+    assert.equal([reply.status, reply.headers.get('etag'), await reply.text()], [304, etag, ''], tags)
+  }
+  for (const headers of [{'if-none-match': '"other"'}, {range: 'items=1-2'}, {range: 'items=9-10'}]) {
+    const reply = await ask(headers)
+    assert.equal([reply.status, await reply.text()], [200, 'short'])
+  }
+  for (const method of ['PUT', 'POST', 'DELETE']) {
+    const reply = await ask({}, method)
+    assert.equal([reply.status, reply.headers.get('allow')], [405, 'GET, HEAD'])
+  }
+})
+
 test('a range of more last bytes than a file has is the whole file', async (t) => {
   const w = await servedWorkspace(t)
   await put(w.served, 'log', 'short')
@@ -122,7 +141,7 @@ test('a bad address, a taken port and half of a TLS pair are refused', async (t)
 })
 
 test(
-  'the health check fails if a file of the store cannot be written, unless the store is read-only',
+  'the health check fails if the store or one of its files cannot be written',
   async (t) => {
     const w = workspace(t)
     await w.sfa(['token', 'create', '--root', 'served', '--admin'])
@@ -131,9 +150,11 @@ test(
     assert.is(await health(), 200)
     chmodSync(w.path('served/journal'), 0o400)
     assert.is(await health(), 503)
+    chmodSync(w.path('served/journal'), 0o600)
+    assert.is(await health(), 200)
     chmodSync(w.path('served'), 0o500)
     t.after(() => chmodSync(w.path('served'), 0o700))
-    assert.is(await health(), 200)
+    assert.is(await health(), 503)
   },
   {skip: noStranger},
 )
@@ -149,7 +170,7 @@ test('on SIGTERM the server finishes a request under way, and exits 0', async (t
   const [reply] = await once(sent.end('{"key":"a"}'), 'response')
   assert.equal(JSON.parse(await text(reply)), {result: null})
   const {status, stderr} = await done
-  assert.equal([status, stderr], [0, ''])
+  assert.equal([status, withoutLog(stderr)], [0, ''])
 })
 
 test(

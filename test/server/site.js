@@ -1,5 +1,6 @@
 import {spawnSync} from 'node:child_process'
 import {once} from 'node:events'
+import {setTimeout} from 'node:timers/promises'
 import {cat, createToken, list, openRemote, push, serve} from 'sfa'
 import {label, storeWorkspace, streamOf} from '../support/artifacts.js'
 
@@ -23,12 +24,14 @@ export async function connect(t, url, options) {
   return remote
 }
 
-/** A workspace whose `store` is a client's, beside the store `served` behind a server on loopback. */
-export async function servedWorkspace(t) {
+/** A workspace whose `store` is a client's, beside the store `served` behind a server on loopback. `optionsOf` gives that server's options. */
+export async function servedWorkspace(t, optionsOf = () => ({})) {
   const w = await storeWorkspace(t)
   const served = await w.open('served')
   const {token: admin} = await createToken(served, {admin: true})
-  let server = await serve(served, {listen: '127.0.0.1:0'})
+  const log = []
+  const options = {onLog: (entry) => log.push(entry), ...optionsOf(w)}
+  let server = await serve(served, {listen: '127.0.0.1:0', ...options})
   t.after(() => server.close())
   const {url} = server
   return {
@@ -36,6 +39,7 @@ export async function servedWorkspace(t) {
     served,
     url,
     admin,
+    log,
     remote: await connect(t, url, {token: admin, retries: 1}),
     /** A client with a new token. `call` is one request of the protocol, for what the client would never send. */
     async client(rights) {
@@ -47,7 +51,7 @@ export async function servedWorkspace(t) {
     },
     async restart() {
       await server.close()
-      server = await serve(served, {listen: new URL(url).host})
+      server = await serve(served, {listen: new URL(url).host, ...options})
     },
   }
 }
@@ -80,4 +84,12 @@ export async function startServer(w, flags = [], options = {}) {
   const [, url] = /^Listening on (\S+)\n$/.exec(line) ?? []
   if (!url) throw new Error(line)
   return {child, done, url}
+}
+
+/** What a server has written to stderr, apart from its log. */
+export const withoutLog = (stderr) => stderr.replace(/^\{"event":.*\n/gm, '')
+
+/** Polls until `read` gives something, and returns that. */
+export async function eventually(read) {
+  for (let result; ; await setTimeout(20)) if ((result = await read())) return result
 }

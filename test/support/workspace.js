@@ -12,7 +12,11 @@ const NODE_WARNING = /^\(node:\d+\) .*/m
 
 // No test may meet the user's own store, keys, remotes or cloud account.
 for (const name of Object.keys(process.env)) {
-  if (/^(SFA_|AWS_|GITHUB_|GITLAB_CI$|BUILDKITE|(HTTPS?|ALL|NO)_PROXY$|NODE_EXTRA_CA_CERTS$)/i.test(name))
+  if (
+    /^(SFA_|AWS_|GITHUB_|ACTIONS_ID_TOKEN_|GITLAB_CI$|BUILDKITE|(HTTPS?|ALL|NO)_PROXY$|NODE_EXTRA_CA_CERTS$)/i.test(
+      name,
+    )
+  )
     delete process.env[name]
 }
 

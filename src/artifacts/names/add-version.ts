@@ -10,7 +10,7 @@ import type {RefChange} from '../../repository/transaction.js'
 import type {RefPlan} from '../../repository/update-refs.js'
 import {type Precedence} from './arrival.js'
 import {changeVersion, createVersion, nextVersion} from './change-versions.js'
-import {longerLife} from './life.js'
+import {allowedTtl, longerLife} from './life.js'
 import {movePin, pinLabel, type PinState, readPin, requireMovable, unlessUnauthorized, withPin} from './pin-refs.js'
 import {type Head, readById, readHead, readHeadHint} from './read-versions.js'
 import {idPrefix} from './resolve.js'
@@ -132,16 +132,17 @@ export async function planVersion(
   const offset = (await repository.clockOffset?.()) ?? 0
   const askedAt = options.askedAt && shifted(options.askedAt, offset)
   const now = Date.now() + offset
+  const ttl = await allowedTtl(repository, options.ttl)
 
   const {latest} = head
   const isLatest = present && (latest?.id === id || present.version > head.highest)
   const becomesLatest =
     !isLatest && (!latest || ((await precedence?.displaces(latest, present !== undefined)) ?? !present))
   const existing = present && !becomesLatest ? present : await applyConditions(repository, record, head, pin, options)
-  const life = existing && longerLife(existing, options.ttl, now)
+  const life = existing && longerLife(existing, ttl, now)
   const result: AddedVersion = existing
     ? {...existing, ...life, isExtended: life !== undefined}
-    : {...nextVersion(head, record, options.ttl, !becomesLatest, now), madeAt: (present ?? options).madeAt, id}
+    : {...nextVersion(head, record, ttl, !becomesLatest, now), madeAt: (present ?? options).madeAt, id}
   const base = existing ?? present
 
   const pinning = pin && (await needsMove(pin, existing, result, options)) ? pin : undefined

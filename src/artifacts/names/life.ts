@@ -2,7 +2,7 @@
 import type {ObjectId} from '../../format/id.js'
 import type {Control} from '../../platform/control.js'
 import {nowIn, TOLERANCE_MS} from '../../repository/clock.js'
-import type {Repository} from '../../repository/repository.js'
+import type {RefReader, Repository} from '../../repository/repository.js'
 import {updateRefs} from '../../repository/update-refs.js'
 import {changeVersion} from './change-versions.js'
 import {readById} from './read-versions.js'
@@ -15,6 +15,12 @@ export const safeUntil = ({expiresAt, keptUntil}: Life): number => Date.parse(ex
 
 export const lastsAsLong = (life: Life, other: Life): boolean =>
   safeUntil(life) >= safeUntil(other) && (life.expiresAt === null || other.expiresAt !== null)
+
+/** `ttl`, or the longest that the repository lets this client give, if that is shorter. */
+export async function allowedTtl(repository: RefReader, ttl: number | undefined): Promise<number | undefined> {
+  const most = await repository.maxTtl?.()
+  return most === undefined ? ttl : Math.min(ttl ?? most, most)
+}
 
 /** The life that covers both `life` and `ttl` from `now`, or undefined if `life` does. No ttl means for ever. */
 export function longerLife(life: Life, ttl: number | undefined, now: number): Life | undefined {
@@ -38,7 +44,7 @@ export function extendLife(
   return updateRefs(repository, control, async () => {
     const version = await readById(repository, id)
     if (!version) return {changes: [], result: false}
-    const life = longerLife(version, ttl, await nowIn(repository))
+    const life = longerLife(version, await allowedTtl(repository, ttl), await nowIn(repository))
     return {changes: life ? [changeVersion(version, life)] : [], bases: [version.ref], result: true}
   })
 }

@@ -15,6 +15,9 @@ import {parseVersion} from './version-ref.js'
 /** All retention rules are one ref, so that gc reads a consistent set. */
 export const RETENTION = 'retention'
 export const TOKENS = 'token/'
+export const SHARES = 'share/'
+/** `holding/TOKEN/KEY` says that a token with a limit on what it stores has written the ref KEY. */
+export const HOLDINGS = 'holding/'
 
 interface RefKind {
   /**
@@ -34,7 +37,8 @@ interface RefKind {
   isDisposable?: true
 }
 
-const nameIn = (key: string): string => key.slice(key.indexOf('/') + 1).replace(/@\d+$/, '')
+/** The name in a version's key. */
+export const nameIn = (key: string): string => key.slice(key.indexOf('/') + 1).replace(/@\d+$/, '')
 
 const nameOfNoted = (key: string): string | undefined => parseNoteKey(key)?.record.name
 
@@ -66,6 +70,8 @@ const REF_KINDS = {
   [HOOKS]: {holds: 'nothing', endedBy: 'gc', isDisposable: true},
   [RETENTION]: {holds: 'nothing', endedBy: 'owner'},
   [TOKENS]: {holds: 'nothing', endedBy: 'owner'},
+  [SHARES]: {holds: 'nothing', endedBy: 'owner'},
+  [HOLDINGS]: {holds: 'nothing', endedBy: 'owner'},
 } satisfies Record<string, RefKind>
 
 export type RefPrefix = keyof typeof REF_KINDS

@@ -9,7 +9,7 @@ import {type Control, Meter} from '../../platform/control.js'
 import type {Repository} from '../../repository/repository.js'
 import {identify, type VersionId} from '../names/version-ref.js'
 import {type Attested} from '../notes/require-signed.js'
-import {contentsOf, type DeliveryOptions, linkTargets, listEntries, openForDelivery} from './listing.js'
+import {contentsOf, type DeliveryOptions, linkTargets, listEntries, type Opened, openForDelivery} from './listing.js'
 
 /** Small pieces are joined up to this, to save a write for each. */
 const WRITE_BYTES = 1024 * 1024
@@ -35,6 +35,22 @@ export async function exportTar(
   options: ExportOptions = {},
 ): Promise<ExportResult> {
   const opened = await openForDelivery(repository, ref, options)
+  const {totals, pieces} = await tarOf(opened, options)
+  const fill = async (write: (bytes: Uint8Array) => Promise<void> | void): Promise<void> => {
+    for await (const bytes of pieces) await write(bytes)
+  }
+  const {overwrite} = options
+  if (typeof output === 'string')
+    await writeWholeFile(output, fill, {overwrite, privatePaths: new PrivatePaths(repository.privatePaths)})
+  else await fill(output)
+  return {...identify(opened.version), digest: opened.node.id, ...totals, ...opened.attested}
+}
+
+/** The tar of what was opened. Its listing is read at once, and its content as the pieces are asked for. */
+export async function tarOf(
+  opened: Opened,
+  options: ExportOptions,
+): Promise<{totals: Pick<ExportResult, 'files' | 'bytes'>; pieces: AsyncIterable<Uint8Array>}> {
   const entries = contentsOf(opened, await listEntries(opened, new Limits(options)))
   const targets = await linkTargets(opened.objects, entries)
   const totals = totalsOf(entries)
@@ -57,14 +73,7 @@ export async function exportTar(
     yield TAR_END
   }
 
-  const fill = async (write: (bytes: Uint8Array) => Promise<void> | void): Promise<void> => {
-    for await (const bytes of joined(archive())) await write(bytes)
-  }
-  const {overwrite} = options
-  if (typeof output === 'string')
-    await writeWholeFile(output, fill, {overwrite, privatePaths: new PrivatePaths(repository.privatePaths)})
-  else await fill(output)
-  return {...identify(opened.version), digest: opened.node.id, ...totals, ...opened.attested}
+  return {totals, pieces: joined(archive())}
 }
 
 async function* joined(pieces: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {

@@ -1,9 +1,9 @@
 import type {Link} from '../../format/id.js'
-import {isChunked, readChunkLists, streamObjects} from '../../objects/read-objects.js'
+import {streamObjects} from '../../objects/read-objects.js'
 import {type Control, Meter} from '../../platform/control.js'
-import {toArray} from '../../platform/pipeline.js'
+import {sourceOf} from '../../preview/chunks.js'
 import {type Preview, previewOf, type WindowOptions} from '../../preview/preview.js'
-import {readInOnePass, readRange} from '../../preview/read-range.js'
+import {readInOnePass} from '../../preview/read-range.js'
 import type {Objects} from '../../repository/objects.js'
 import {type RepositoryReader} from '../../repository/repository.js'
 import {identify, type VersionId} from '../names/version-ref.js'
@@ -32,19 +32,10 @@ export async function preview(
   const {objects, node} = opened
   // Only a store's chunk lists were verified when they came in.
   const wholeFile = options.verify === 'full' || !repository.traits.isTrusted
-  const shown = await (wholeFile ? fromWholeFile : fromChunks)(objects, node, options)
+  const shown = wholeFile
+    ? await fromWholeFile(objects, node, options)
+    : await previewOf(await sourceOf(objects, node, true, options), options)
   return {...identify(opened.version), sha256: node.id, verified: true, ...shown}
-}
-
-/** Reads only the chunks that the preview needs. */
-async function fromChunks(objects: Objects, file: Link, options: PreviewOptions): Promise<Preview> {
-  const chunks = (await readChunkLists(objects, [file].filter(isChunked))).get(file.id) ?? [file]
-  const meter = new Meter(options, 'verifying', 'bytes')
-  const read = async (offset: number, length: number): Promise<Uint8Array> => {
-    await meter.advance(length)
-    return Buffer.concat(await toArray(readRange(objects, chunks, offset, offset + length)))
-  }
-  return previewOf({size: file.size, read}, options)
 }
 
 /** Takes the preview from one pass that hashes all of the file. Nothing less verifies a remote's chunk list. */

@@ -74,6 +74,9 @@ export async function printRedactedNotes(...lines: string[]): Promise<void> {
   await write(process.stderr, lines.map((line) => `${inert(line)}\n`).join('')).catch(() => undefined)
 }
 
+/** Writes a line of JSON to stderr. It must hold no secret, since redacting would cost more than most requests do. */
+export const printLog = (entry: object): void => void printRedactedNotes(JSON.stringify(entry))
+
 /** Waits for the writes that nobody awaited: oclif's help, and warnings. */
 export async function flushStreams(): Promise<void> {
   const behind = [process.stdout, process.stderr].filter(({writableLength}) => writableLength > 0)

@@ -7,10 +7,12 @@ import {type Control} from '../../platform/control.js'
 import {significantOffset} from '../../repository/clock.js'
 import type {Objects} from '../../repository/objects.js'
 import type {CollectOptions, Fault, Repository, SimilarRef, Traffic, Usage} from '../../repository/repository.js'
+import type {Shares} from '../../repository/shares.js'
 import type {Transaction, WriteOptions} from '../../repository/transaction.js'
 import {Connection, type Server} from './connection.js'
 import {HttpObjects} from './objects.js'
 import type {Claims} from './protocol.js'
+import {sharesOver} from './shares.js'
 import {HttpTransaction} from './transaction.js'
 
 const claimsOf = (refs: readonly LiveRef[]): Claims => refs.map(({key, content}) => ({key, root: content.roots[0]?.id}))
@@ -21,12 +23,14 @@ export class HttpRemote implements Repository {
   readonly traits = {isTrusted: false, isIndexed: false, hasMaps: false, hasPointers: false, isShared: true}
   readonly traffic: Traffic
   readonly privatePaths = []
+  readonly shares: Shares
   readonly #connection: Connection
 
   constructor(server: Server, signal?: AbortSignal) {
     this.location = server.url
     this.#connection = new Connection(server, signal)
     this.traffic = this.#connection.traffic
+    this.shares = sharesOver(this.#connection)
   }
 
   withSignal(signal: AbortSignal | undefined): Repository {
@@ -83,6 +87,11 @@ export class HttpRemote implements Repository {
     const {http} = this.#connection.server
     if (http.clockOffset === undefined) await this.identify()
     return significantOffset(http.clockOffset)
+  }
+
+  async maxTtl(): Promise<number | undefined> {
+    await this.clockOffset()
+    return this.#connection.server.maxTtl
   }
 
   async collectGarbage(options: CollectOptions): Promise<number> {

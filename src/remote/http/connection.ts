@@ -23,6 +23,7 @@ import {
   errorSchema,
   MAX_JSON_BYTES,
   MAX_PACK_BYTES,
+  MAX_TTL_HEADER,
   RECORD,
   requireDigest,
 } from './protocol.js'
@@ -30,9 +31,12 @@ import {
 export interface Server {
   /** Without a slash at the end. */
   url: string
-  token: string | undefined
+  /** Gives the token to send, which may be renewed between requests. */
+  token: (signal?: AbortSignal) => Promise<string | undefined>
   http: HttpClient
   retries: number
+  /** What its replies have said of the token's longest ttl. */
+  maxTtl?: number
 }
 
 /** One operation's requests to an sfa server. */
@@ -40,6 +44,7 @@ export class Connection {
   readonly server: Server
   readonly signal: AbortSignal | undefined
   readonly traffic: Traffic = {uploadedBytes: 0, downloadedBytes: 0}
+  #lastToken: string | undefined
 
   constructor(server: Server, signal: AbortSignal | undefined) {
     this.server = server
@@ -79,7 +84,8 @@ export class Connection {
   }
 
   async #send(route: string, body: Uint8Array): Promise<Response> {
-    const {url, token, http} = this.server
+    const {url, http} = this.server
+    const token = (this.#lastToken = await this.server.token(this.signal))
     const headers = {
       'content-digest': contentDigest(body),
       ...(token !== undefined && {authorization: `Bearer ${token}`}),
@@ -91,6 +97,8 @@ export class Connection {
       body,
       signal: this.signal,
     })
+    if (/^\d+$/.test(response.headers[MAX_TTL_HEADER] ?? ''))
+      this.server.maxTtl = Number(response.headers[MAX_TTL_HEADER])
     if (response.status === 200) this.traffic.uploadedBytes += body.length
     return response
   }
@@ -123,7 +131,7 @@ export class Connection {
 
   /** The error that a server reported. It will be shown, so the token is taken out of it. */
   #error(value: unknown): SfaError {
-    const {token, url} = this.server
+    const [token, {url}] = [this.#lastToken, this.server]
     const json = JSON.stringify(checked(errorSchema, value, `An error from ${url}`))
     return errorFromWire(JSON.parse(token ? json.replaceAll(token, '***') : json) as v.InferOutput<typeof errorSchema>)
   }

@@ -1,10 +1,16 @@
 // The wire protocol between `sfa serve` and its client. docs/serving.md describes it.
-import {createHash} from 'node:crypto'
+import {createHash, type Hash} from 'node:crypto'
 import * as v from 'valibot'
 import {type ErrorCode, EXIT_STATUS, SfaError} from '../../base/error.js'
 import {sha256} from '../../compute/hash.js'
-import {countSchema, idSchema} from '../../format/json.js'
-import {decodePackTable, PACK_FOOTER_BYTES, packTableLength, STORAGE_TYPES} from '../../format/storage/pack.js'
+import {countSchema, idSchema, timeSchema} from '../../format/json.js'
+import {
+  decodePackTable,
+  PACK_FOOTER_BYTES,
+  type PackFrame,
+  packTableLength,
+  STORAGE_TYPES,
+} from '../../format/storage/pack.js'
 import {refSchema} from '../../format/storage/ref.js'
 import {MOST_HOOKS} from '../../objects/hooks.js'
 import type {FrameRead} from '../../repository/objects.js'
@@ -14,15 +20,20 @@ export const MAX_JSON_BYTES = 16 * 1024 * 1024
 export const MAX_PACK_BYTES = 64 * 1024 * 1024
 export const MAX_IDS = 32_768
 
+/** The header of a reply that gives the token's longest ttl, in milliseconds, if it has one. */
+export const MAX_TTL_HEADER = 'sfa-max-ttl'
+/** What a server says to a call that it does not know. */
+export const NO_SUCH_ROUTE = 'The server has no such route'
+
 /** The types of record in a stream of objects. `format/type-length.ts` frames them. */
 export const RECORD = {pack: 0, end: 1, error: 2, alive: 3} as const
 
 /** The Content-Digest header of RFC 9530, by which each side notices a body that was changed on its way. */
-export const contentDigest = (body: Uint8Array): string =>
-  `sha-256=:${createHash('sha256').update(body).digest('base64')}:`
+export const contentDigest = (body: Uint8Array | Hash): string =>
+  `sha-256=:${(body instanceof Uint8Array ? createHash('sha256').update(body) : body).digest('base64')}:`
 
 /** A body without a SHA-256 is taken as it is. One that differs from it is worth sending again. */
-export function requireDigest(header: string | string[] | undefined, body: Uint8Array, what: string): void {
+export function requireDigest(header: string | string[] | undefined, body: Uint8Array | Hash, what: string): void {
   const [claimed] = /sha-256=:[^:]*:/.exec(String(header)) ?? []
   if (claimed !== undefined && claimed !== contentDigest(body))
     throw new SfaError('unavailable', `${what} was damaged on its way`)
@@ -52,6 +63,7 @@ const change = v.object({
   expect: v.union([countSchema, v.literal('any')]),
   content: refSchema.entries.content,
 })
+const share = v.object({id: text, name: text, version: countSchema, path: v.string(), expiresAt: timeSchema})
 const page = v.object({refs: v.array(refSchema), next: v.nullable(text)})
 
 /** The calls under `/v1/`: each is a POST of JSON, answered by `{result}` or `{error}`. */
@@ -78,6 +90,13 @@ export const CALLS = {
   'writes/flush': [v.object({write: text}), v.null()],
   'writes/commit': [v.object({write: text, attempt: countSchema, changes: v.array(change)}), v.boolean()],
   'writes/close': [v.object({write: text}), v.null()],
+  /** `link` is relative to the server's address. */
+  'shares/create': [
+    v.object({ref: text, path: v.string(), ttl: countSchema}),
+    v.object({...share.entries, link: v.string()}),
+  ],
+  'shares/remove': [v.object({id: text}), share],
+  'shares/list': [nothing, v.array(share)],
   collect: [collecting, countSchema],
   'collect/aggressive': [collecting, v.object({freedBytes: countSchema, warnings: v.array(v.string())})],
   inspect: [nothing, v.array(v.object({file: v.string(), message: v.string()}))],
@@ -106,13 +125,29 @@ export function errorFromWire({code, message, hint, details}: v.InferOutput<type
   })
 }
 
+/** A pack that was received, in memory or in a file. */
+export interface ReceivedPack {
+  size: number
+  read(offset: number, length: number): Uint8Array
+}
+
+export function tableOf(pack: ReceivedPack): PackFrame[] {
+  const tail = (length: number): Uint8Array => pack.read(Math.max(0, pack.size - length), Math.min(length, pack.size))
+  return decodePackTable(
+    sha256,
+    tail(packTableLength(tail(PACK_FOOTER_BYTES), pack.size, 'in transit')),
+    pack.size,
+    'in transit',
+  )
+}
+
+export const inMemory = (pack: Uint8Array): ReceivedPack => ({
+  size: pack.length,
+  read: (offset, length) => pack.subarray(offset, offset + length),
+})
+
 /** The frames of a pack that is in memory. */
-export function framesOf(pack: Uint8Array): FrameRead[] {
-  const tail = pack.subarray(-packTableLength(pack.subarray(-PACK_FOOTER_BYTES), pack.length, 'in transit'))
-  const frames = decodePackTable(sha256, tail, pack.length, 'in transit')
-  return frames.map(({offset, length, entries}) => ({
-    frame: pack.subarray(offset, offset + length),
-    entries,
-    whole: true,
-  }))
+export function framesOf(bytes: Uint8Array): FrameRead[] {
+  const pack = inMemory(bytes)
+  return tableOf(pack).map(({offset, length, entries}) => ({frame: pack.read(offset, length), entries, whole: true}))
 }

@@ -105,7 +105,10 @@ async function viewTask(repository: Repository, task: StructuredTask): Promise<S
   }
 }
 
-async function outputOf({name, work, objects}: StructuredTask, id: string): Promise<StructuredView['output']> {
+export async function outputOf(
+  {name, work, objects}: Pick<StructuredTask, 'name' | 'work' | 'objects'>,
+  id: string,
+): Promise<StructuredView['output']> {
   const receipt = work.receipts.findLast((each) => each.id === id)
   if (!receipt) throw new SfaError('not-found', `The task ${name} has no operation ${id}`)
   const preview = async (output: Output | undefined): Promise<Preview | null> => {

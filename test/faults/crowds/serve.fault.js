@@ -2,7 +2,7 @@ import {readdirSync} from 'node:fs'
 import {setTimeout} from 'node:timers/promises'
 import {createToken} from 'sfa'
 import * as assert from 'uvu/assert'
-import {connect, startServer} from '../../server/site.js'
+import {connect, startServer, withoutLog} from '../../server/site.js'
 import {freePorts} from '../../support/s3-servers.js'
 import {suite, tally} from '../../support/suite.js'
 import {workspace} from '../../support/workspace.js'
@@ -99,7 +99,7 @@ test(
     await audit(w, crowd, await connect(t, server.url, {token, retries: 4}), {atomic: true})
     server.child.kill('SIGTERM')
     const {status, stderr} = await server.done
-    assert.equal([status, stderr.replace(/^warning: Waiting for another (gc|process) .*\n/gm, '')], [0, ''])
+    assert.equal([status, withoutLog(stderr).replace(/^warning: Waiting for another (gc|process) .*\n/gm, '')], [0, ''])
     await empty(served)
     assert.equal(debrisIn(w.path('served')), [])
     report(crowd, 'by 64 clients of one server')

@@ -1,0 +1,2 @@
+export {html, raw} from 'hono/html'
+export {parse, serialize} from 'hono/utils/cookie'

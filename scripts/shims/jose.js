@@ -1,0 +1,1 @@
+export {createRemoteJWKSet, customFetch, decodeJwt, jwtVerify} from 'jose'
