@@ -3,6 +3,9 @@ import {createCipheriv} from 'node:crypto'
 import {appendFileSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync} from 'node:fs'
 import {join} from 'node:path'
 
+/** For npm, which may need a proxy or a certificate. The helpers of the tests clear those when they are loaded, after this. */
+export const NPM_ENVIRONMENT = {...process.env}
+
 const MIB = 1024 * 1024
 /** How many builds a history has. */
 export const BUILDS = 10
@@ -79,7 +82,11 @@ export function prepareWorkload(corpus, name) {
 function unpack(release, destination) {
   mkdirSync(destination)
   const downloads = mkdtempSync(`${destination}-`)
-  execFileSync('npm', ['pack', '--loglevel=error', release], {cwd: downloads, stdio: ['ignore', 'ignore', 'inherit']})
+  execFileSync('npm', ['pack', '--loglevel=error', release], {
+    cwd: downloads,
+    env: NPM_ENVIRONMENT,
+    stdio: ['ignore', 'ignore', 'inherit'],
+  })
   const tarball = join(downloads, readdirSync(downloads)[0])
   execFileSync('tar', ['-xzf', tarball, '-C', destination, '--strip-components=1', '--no-same-owner'])
   rmSync(downloads, {recursive: true})

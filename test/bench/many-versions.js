@@ -3,7 +3,7 @@ import {buffer} from 'node:stream/consumers'
 import {cat, openStore, reindex} from 'sfa'
 import {createVersion} from '#src/artifacts/names/change-versions.js'
 import {writeRecord} from '#src/artifacts/write/record.js'
-import {hashObject} from '#src/objects/write-objects.js'
+import {hashObject, writeObjects} from '#src/objects/write-objects.js'
 import {Journal} from '#src/store/disk/journal.js'
 import {readLayout} from '#src/store/disk/layout.js'
 import {PackFiles} from '#src/store/disk/pack-files.js'
@@ -43,6 +43,55 @@ export async function writeManyVersions(path, count) {
     staging.clear()
   }
   await reindex(store)
+  await store.close()
+}
+
+/**
+ * Stores `wide@1` with this many files, twenty to a directory; `wide@2`, in which ten of them differ; and `flat@1`, which
+ * has them all in one directory. The other files have one content, since no page reads it.
+ */
+export async function writeWideVersions(path, files) {
+  const store = await openStore({path})
+  const [usual, changed] = [0, 1].map((number) => hashObject(smallFile(number)))
+  const common = {mtime: START, descendants: 0}
+  const file = (at, {id, size} = usual) => ({...common, path: at, type: 'file', id, size, mode: 0o644})
+  const directory = (at, children) =>
+    [{...common, path: at, type: 'directory', mode: 0o755, descendants: children.length}].concat(children)
+  const numbers = (count) => Array.from({length: count}, (_, i) => String(i)).sort()
+  const wide = (changes) =>
+    directory(
+      'packages',
+      numbers(files / 500).flatMap((p) =>
+        directory(
+          `packages/package-${p}`,
+          numbers(25).flatMap((f) => {
+            const at = `packages/package-${p}/feature-${f}`
+            const names = numbers(20)
+              .map((m) => `module-${m}.js`)
+              .sort()
+            return directory(
+              at,
+              names.map((name, m) => file(`${at}/${name}`, p < changes && f === '0' && m === 0 ? changed : usual)),
+            )
+          }),
+        ),
+      ),
+    )
+  const flat = numbers(files)
+    .map((number) => `module-${number}.js`)
+    .sort()
+    .map((name) => file(name))
+  for (const [name, version, entries] of [
+    ['wide', 1, wide(0)],
+    ['wide', 2, wide(10)],
+    ['flat', 1, flat],
+  ]) {
+    const write = await store.begin()
+    await writeObjects(write, [usual, changed], 'content')
+    const record = await writeRecord(write, directory('', entries), {name, labels: {}})
+    await write.commit(createVersion({record, version, addedAt: new Date().toISOString(), expiresAt: null, pins: []}))
+    await write.close()
+  }
   await store.close()
 }
 

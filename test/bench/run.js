@@ -15,12 +15,14 @@ import {largeFile, manyFiles} from './suites/large-artifacts.js'
 import {largeStore} from './suites/large-store.js'
 import {local} from './suites/local.js'
 import {network} from './suites/network.js'
+import {pages} from './suites/pages.js'
 import {phases} from './suites/phases.js'
 import {releases} from './suites/releases.js'
 import {remoteAge} from './suites/remote-age.js'
 import {run} from './suites/run.js'
 import {s3} from './suites/s3.js'
 import {s3Counts} from './suites/s3-counts.js'
+import {serverLoad} from './suites/server-load.js'
 import {state} from './suites/state.js'
 import {findTools, TOOLS} from './tools.js'
 import {totalsOf} from './trees.js'
@@ -36,6 +38,8 @@ const SCALE = {
   'many-files': manyFiles,
   'large-file': largeFile,
   'large-store': largeStore,
+  pages,
+  'server-load': serverLoad,
 }
 const SUITES = {...USUAL, ...SCALE}
 

@@ -4,6 +4,7 @@ import {mkdirSync, writeFileSync} from 'node:fs'
 import {join} from 'node:path'
 import {buildArchive, checkout} from '../../package/archives.js'
 import {footprint, LIMITS} from '../../package/footprint.js'
+import {NPM_ENVIRONMENT} from '../corpus.js'
 import {measure, median} from '../measure.js'
 import {atMost, section, table} from '../report.js'
 import {smallSite} from '../small-site.js'
@@ -19,7 +20,8 @@ function timeFirstPush(archive, tarFlags, site, cwd) {
 }
 
 function installTarball(project) {
-  const npm = (cwd, ...args) => execFileSync('npm', [...args, '--silent', '--prefix', cwd], {cwd, encoding: 'utf8'})
+  const npm = (cwd, ...args) =>
+    execFileSync('npm', [...args, '--silent', '--prefix', cwd], {cwd, env: NPM_ENVIRONMENT, encoding: 'utf8'})
   mkdirSync(project)
   writeFileSync(join(project, 'package.json'), '{"private": true}')
   npm(

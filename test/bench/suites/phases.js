@@ -3,6 +3,7 @@ import {existsSync} from 'node:fs'
 import {join} from 'node:path'
 import {generateKey, openStore, saveCheckpoint} from 'sfa'
 import {withEnv} from '../../support/workspace.js'
+import {NPM_ENVIRONMENT} from '../corpus.js'
 import {alternate, measure, median} from '../measure.js'
 import {makeMonorepo} from '../monorepo.js'
 import {comparison, section, table} from '../report.js'
@@ -50,7 +51,7 @@ function installTurbo(dir) {
   const prefix = join(dir, `turbo-${TURBO_VERSION}`)
   const bin = join(prefix, 'node_modules/.bin/turbo')
   const install = ['install', '--prefix', prefix, '--ignore-scripts', '--no-audit', `turbo@${TURBO_VERSION}`]
-  if (!existsSync(bin)) execFileSync('npm', install, {stdio: ['ignore', 'ignore', 'inherit']})
+  if (!existsSync(bin)) execFileSync('npm', install, {env: NPM_ENVIRONMENT, stdio: ['ignore', 'ignore', 'inherit']})
   return bin
 }
 
