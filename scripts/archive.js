@@ -54,7 +54,9 @@ function filesOf(target, project) {
       .map((name) => `${directory}/${name}`)
       .map((path) => file(path, readFileSync(join(root, path)), path === 'dist/sfa.cjs' ? 0o755 : 0o644))
   // The names of the lock binaries and of the code caches end with their platform.
-  const isForCommand = (name) => /\.(cjs|wasm|txt)$/.test(name) || name.includes(`-${target}.`)
+  // A runner would take longer to download the bundles of single commands than they save it.
+  const isForCommand = (name) =>
+    !name.startsWith('cli-') && (/\.(cjs|wasm|txt)$/.test(name) || name.includes(`-${target}.`))
   // The Node-API builds fit every Node. For Linux there is one for glibc and one for musl.
   const isForAnyNode = (name) => name === 'package.json' || name.startsWith('node.napi.')
   const manifest = {name, version, description, type: 'commonjs', engines, imports, oclif}

@@ -27,8 +27,6 @@ const ENTRIES = {
   ),
   lmdb: './node_modules/lmdb/dist/index.cjs',
 }
-/** The library imports a package that is listed here as it is installed, even if the CLI has a bundle of it. */
-const {dependencies} = JSON.parse(readFileSync('package.json', 'utf8'))
 
 const vendorOf = (specifier) =>
   Object.keys(VENDORS).find((name) => specifier === VENDORS[name] || specifier.startsWith(`${VENDORS[name]}/`))
@@ -61,7 +59,7 @@ export const vendorsForLibrary = {
   setup(build) {
     const redirect = (from) => {
       if (from === ED25519) return '#ed25519'
-      return vendorOf(from) && !(from in dependencies) ? `#vendor/${vendorOf(from)}` : from
+      return vendorOf(from) ? `#vendor/${vendorOf(from)}` : from
     }
     rewrite(build, /\.ts$/, (text) => text.replace(SPECIFIER, redirect))
   },

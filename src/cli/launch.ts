@@ -11,7 +11,7 @@ import {mustRestartNode, restartNode, runtimeProblem} from './runtime.js'
 
 /** A hash of the bundles. V8 checks only a source's length, so it would accept the cache of a build that was overwritten. */
 declare const BUILD_ID: string
-/** The commands that have a bundle with no other command in it. */
+/** The commands that have a bundle with no other command in it. An archive has none of those. */
 declare const OWN_BUNDLES: string[]
 
 const require = createRequire(import.meta.url)
@@ -73,6 +73,7 @@ if (problem !== undefined) {
 } else if (mustRestartNode()) restartNode()
 else {
   const argv = process.argv.slice(2)
-  const file = OWN_BUNDLES.includes(argv[0]!) ? `cli-${argv[0]}.cjs` : 'cli.cjs'
+  const own = `cli-${argv[0] ?? ''}.cjs`
+  const file = OWN_BUNDLES.includes(argv[0]!) && existsSync(join(import.meta.dirname, own)) ? own : 'cli.cjs'
   void (load('cli.cjs', file) as typeof Cli).runCli(argv)
 }
