@@ -29,9 +29,13 @@ interface Refs {
 
 export const labelTerm = (key: string, value: string): string => `${key}=${value}`
 
-/** The terms of every name that a glob matches: its literal segments, up to its first brace, class or escape. */
+/** The terms of every name that a glob matches: its literal segments, up to its first brace, class or escape. A
+ * final pair of braces, which stands for the names below too, leaves its segment whole. */
 export function nameTerms(glob: string): string[] {
-  const segments = glob.replace(/[{[\\].*/s, '*').split('/')
+  const segments = glob
+    .replace(/\{,\/\*\*\}$/, '')
+    .replace(/[{[\\].*/s, '*')
+    .split('/')
   return segments.filter((segment) => !/^\.?$|[*?]/.test(segment)).map((segment) => `/${segment}`)
 }
 

@@ -149,7 +149,7 @@ const FILE = raw(
   '<svg class="icon" viewBox="0 0 16 16" aria-hidden="true"><path d="M3 1.5h6.5l3.5 3.5v9.5H3zM9.5 1.5V5H13"/></svg>',
 )
 
-export const ENTRIES_PER_PAGE = 250
+export const ENTRIES_PER_PAGE = 100
 
 /** One page of a directory's entries. */
 export function entryTable(entries: readonly TreeEntry[], linkOf: (entry: TreeEntry) => Html): Html {

@@ -68,6 +68,7 @@ test("every name that a glob matches has the glob's terms", () => {
     maxLength: 6,
   })
   const names = ['a', 'b', 'ab', 'a/a', 'a/b', 'b/a', 'aa/b', 'a/ab', 'b/a/b', 'a/b/a']
+  assert.equal(nameTerms('**/a/b{,/**}'), ['/a', '/b'])
   fc.assert(
     fc.property(glob, (parts) => {
       const compiled = ifPossible(() => new Glob(parts.join('')))
