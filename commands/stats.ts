@@ -7,6 +7,8 @@ import {amount, count} from '../src/cli/output/text.js'
 import {stats, type Stats as Result} from '../src/index.js'
 
 const MAX_ROWS = 20
+/** The share of the packs from which what they hold besides the versions is worth a line. */
+const NOTABLE = 0.05
 
 export default class Stats extends SfaCommand {
   static override summary = 'Show how much is stored, which names take the space, and what removing each would free.'
@@ -27,6 +29,7 @@ export default class Stats extends SfaCommand {
 function totals(result: Result): string[] {
   const {location, names, versions, pins, bytes, packs, storedBytes, overheadBytes, savedBytes} = result
   const apart = {deduplication: result.deduplicatedBytes, compression: result.compressedBytes}
+  const spent = storedBytes - (bytes - (apart.deduplication ?? NaN) - (apart.compression ?? NaN))
   return table([
     ['location', location],
     ['holds', `${count(versions, 'version')} of ${count(names, 'name')}, ${count(pins, 'pin')}`],
@@ -37,6 +40,7 @@ function totals(result: Result): string[] {
     ],
     ['saved', `${formatSize(savedBytes)} (${bytes && Math.floor((100 * savedBytes) / bytes)}%)`],
     ...Object.entries(apart).flatMap(([how, size]) => (size ? [['', `${formatSize(size)} by ${how}`]] : [])),
+    ...(spent > NOTABLE * storedBytes ? [['', `less ${formatSize(spent)} that packs hold besides the versions`]] : []),
   ])
 }
 

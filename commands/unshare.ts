@@ -12,6 +12,8 @@ export default class Unshare extends SfaCommand {
   async run(): Promise<void> {
     const {args, flags} = await this.parse(Unshare)
     const result = await this.perform(flags, (repository, options) => unshare(repository, args.id, options))
-    await this.report(flags, result, () => [`Ended the link ${result.id} to ${versionLabel(result)}`])
+    await this.report(flags, result, () => [
+      `Ended the link ${result.id} to ${versionLabel(result)}${result.path && `:${result.path}`}`,
+    ])
   }
 }

@@ -25,7 +25,7 @@ export default class Verify extends SfaCommand {
     const message = `Found damage in ${damageSummary(result)}`
     const hint = faults.some(({file}) => file === 'index')
       ? 'Run `sfa reindex` to rebuild the index, or `sfa repair`.'
-      : 'Run `sfa repair`, with --from if a remote has the damaged artifacts. Pushing the original files again gives an intact version, from which `sfa repair` restores the earlier ones.'
+      : 'Run `sfa repair`, with --from if a remote has the damaged artifacts. Pushing the original files again gives an intact version, from which `sfa repair` restores what earlier ones share with it.'
     await this.reportDamage(flags, result, damageLines(result), new SfaError('corrupt', message, {hint}))
   }
 }

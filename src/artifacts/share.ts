@@ -3,7 +3,7 @@ import {SfaError} from '../base/error.js'
 import {requireDuration} from '../base/units.js'
 import {type Control, throwIfAborted} from '../platform/control.js'
 import type {Repository} from '../repository/repository.js'
-import type {NewShare, Share, Shares} from '../repository/shares.js'
+import {type NewShare, type Share, shareIdIn, type Shares} from '../repository/shares.js'
 import {parseRef} from './names/resolve.js'
 
 const DEFAULT_TTL_MS = 7 * 24 * 3_600_000
@@ -13,6 +13,7 @@ export interface ShareOptions extends Control {
   ttl?: number
 }
 
+/** @internal */
 export function sharesOf({shares, location}: Repository): Shares {
   if (shares) return shares
   throw new SfaError('usage', `${location} is not an sfa server, and only a server has share links`, {
@@ -33,5 +34,5 @@ export function share(
 /** Takes a link's id, or the link itself. */
 export function unshare(repository: Repository, given: string, {signal}: Control = {}): Promise<Share> {
   throwIfAborted(signal)
-  return sharesOf(repository).remove(/\/share\/([0-9a-f]{12})-/.exec(given)?.[1] ?? given)
+  return sharesOf(repository).remove(shareIdIn(given) ?? given)
 }

@@ -22,6 +22,6 @@ export const ADVICE = {
   repairOnServer: 'Run `sfa repair --local` on the server, with --store for the store that it serves.',
   upgradeForWideFrames: 'An sfa that has no `gc --aggressive` will refuse to open it, so upgrade those that use it.',
   compactStoreLater: 'Run `sfa gc --compact` again when it has finished.',
-  compactRemoteLater:
-    'Run `sfa gc --compact` again when no push is running. One that was killed counts as running for 24 hours.',
+  compactRemoteLater: 'Run `sfa gc --compact` again when no push or other gc is running.',
+  killedWriter: 'One that was killed counts as running for 24 hours.',
 }

@@ -25,8 +25,8 @@ const PREFIXED = [
   /bk[a-z]{2,3}_[A-Za-z\d]{40,}|CCIPAT_\w{40,}/, // Buildkite and CircleCI
   /eyJ(?<![_-]eyJ)[\w-]{8,}\.[\w-]{2,}\.[\w-]*(?:\.[\w-]{16,}){0,2}/, // JSON Web Tokens
 ]
-/** sfa's own tokens and claims are found even inside a word. */
-const OWN = /sfa_claim_[\da-f_]+|sfa_[\da-f]{12}_[\w-]{1,43}/
+/** sfa's own tokens, claims and links are found even inside a word. */
+const OWN = /sfa_(?:claim|link)_[\da-f_]+|sfa_[\da-f]{12}_[\w-]{1,43}/
 const TOKENS = new RegExp(`${OWN.source}|${WORD_START}(?:${anyOf(PREFIXED)})`, 'g')
 
 /** What ends a name and starts its value, in a header, a shell, JSON (perhaps escaped), YAML, INI or source code. */

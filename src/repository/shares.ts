@@ -16,6 +16,9 @@ export interface NewShare extends Share {
   url: string
 }
 
+/** The id of the share link whose secret is in `text`. */
+export const shareIdIn = (text: string): string | undefined => /sfa_link_([0-9a-f]{12})/.exec(text)?.[1]
+
 /** The share links that one token may make and end. */
 export interface Shares {
   /** `ref` is a REF without a path. */

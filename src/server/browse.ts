@@ -5,6 +5,7 @@ import type {Control} from '../platform/control.js'
 import {requireExisting} from '../repository/existing.js'
 import type {Repository} from '../repository/repository.js'
 import {readTask} from '../tasks/checkpoints/task.js'
+import {newLinkSecret} from './access/link-secret.js'
 import type {HttpExchange} from './http/exchange.js'
 import {HttpHost} from './http/listen.js'
 import {anyone, route, type Route} from './http/router.js'
@@ -38,7 +39,7 @@ export async function browse(repository: Repository, {ref, signal, onWarning}: B
   const checking = repository.withSignal(signal)
   if (repository.traits.isShared) await requireExisting(checking)
   const start = await startPage(checking, ref)
-  const [base, launch, formKey] = [`/${randomHex(24)}`, `/${randomHex(24)}`, randomHex(16)]
+  const [base, launch, formKey] = [`/${newLinkSecret()}`, `/${newLinkSecret()}`, randomHex(16)]
   const closing = new AbortController()
   const reopen = (exchange: HttpExchange): Promise<Repository> => Promise.resolve(exchange.repository)
   const flags = repository.local ? ['--local', '--store', repository.location] : ['--remote', repository.location]

@@ -1,6 +1,6 @@
 import {lookup} from 'node:dns/promises'
 import {setMaxListeners} from 'node:events'
-import {SfaError} from '../base/error.js'
+import {SfaError, toSfaError} from '../base/error.js'
 import {requireCount, requireDuration} from '../base/units.js'
 import type {Control} from '../platform/control.js'
 import {isLoopback} from '../platform/network/addresses.js'
@@ -13,6 +13,7 @@ import {readOidcRules} from './access/oidc-rules.js'
 import {ReachabilityCache} from './access/reachability-cache.js'
 import {Scope} from './access/scope.js'
 import {ScopedStore} from './access/scoped-store.js'
+import {removeOrphanedShares} from './access/shares.js'
 import {listTokens} from './access/tokens.js'
 import type {RequestContext} from './calls.js'
 import {Health} from './health.js'
@@ -83,6 +84,9 @@ export async function serve(store: Repository, options: ServeOptions = {}): Prom
   setMaxListeners(Infinity, cutOff.signal)
   const writes = new WriteTable(store, {onWarning, signal: cutOff.signal}, Math.floor(http.connections.limit / 2))
   const [credentials, reachability] = [new Credentials(store, oidc), new ReachabilityCache(store)]
+  await removeOrphanedShares(store, credentials).catch((error: unknown) =>
+    onWarning?.(`Share links of removed OIDC rules are still stored: ${toSfaError(error).message}`),
+  )
   async function authenticate(exchange: HttpExchange, secret: string | undefined): Promise<RequestContext> {
     const token = await credentials.check(secret)
     Object.assign(exchange.noted, {token: token.id, subject: token.oidc?.subject})

@@ -3,7 +3,7 @@
 import {execFile, execFileSync, spawn} from 'node:child_process'
 import {randomBytes} from 'node:crypto'
 import {once} from 'node:events'
-import {copyFileSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync} from 'node:fs'
+import {copyFileSync, mkdirSync, mkdtempSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync} from 'node:fs'
 import {tmpdir} from 'node:os'
 import {join} from 'node:path'
 import {createInterface} from 'node:readline'
@@ -84,7 +84,7 @@ async function useRemotes(project, bin) {
 
   const sfa = join(project, bin)
   const token = run(project, sfa, 'token', 'create', '--root', 'served', '--read', '**', '--write', 'sample').trim()
-  const options = {cwd: project, env, stdio: ['ignore', 'pipe', 'inherit']}
+  const options = {cwd: project, env, stdio: ['ignore', 'pipe', openSync(join(project, 'requests.log'), 'w')]}
   const server = spawn(sfa, ['serve', '--root', 'served', '--listen', '127.0.0.1:0'], options)
   const exited = once(server, 'exit')
   try {

@@ -15,15 +15,18 @@ test('maxTtl caps the life of a version by every route, and the client reports t
   const w = await servedWorkspace(t)
   const {remote} = await w.client({read: ['**'], write: ['**'], maxTtl: 5 * HOUR})
   await w.put('local')
+  const warnings = []
+  const onWarning = (warning) => warnings.push(warning)
   const routes = {
     none: [5, (name) => put(remote, name)],
-    longer: [5, (name) => put(w.store, name, name, {remote, ttl: 100 * HOUR})],
-    shorter: [2, (name) => put(w.store, name, name, {remote, ttl: 2 * HOUR})],
+    longer: [5, (name) => put(w.store, name, name, {remote, ttl: 100 * HOUR, onWarning})],
+    shorter: [2, (name) => put(w.store, name, name, {remote, ttl: 2 * HOUR, onWarning})],
     local: [5, (name) => copy(w.store, name, remote)],
     again: [5, (name) => put(remote, name, name, {ttl: HOUR}).then(() => put(remote, name, name, {ifAbsent: true}))],
   }
   for (const [name, [hours, store]] of Object.entries(routes))
     assert.equal([hoursLeft(await store(name)), hoursLeft(await show(w.served, name))], [hours, hours], name)
+  assert.equal(warnings, ["This token keeps nothing for more than 5h, so that is the version's ttl."])
   await fails('unauthorized', pin(remote, 'none'))
   await fails('unauthorized', put(remote, 'pinned', 'x', {pin: 'kept'}))
   await fails('usage', createToken(w.served, {admin: true, maxTtl: HOUR}))

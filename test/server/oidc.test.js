@@ -43,12 +43,12 @@ test("a job gets the rights of its claims, and its share link outlasts its token
   assert.ok(Date.parse(expiresAt) > Date.now() + 86_400_000)
   await w.restart()
   assert.is(await statusAt(url), 200)
-  writeFileSync(
-    w.path('settings/oidc.yml'),
-    readFileSync(w.path('settings/oidc.yml'), 'utf8').replaceAll('123456789', '1'),
-  )
-  await w.restart()
-  assert.is(await statusAt(url), 404)
+  const rules = readFileSync(w.path('settings/oidc.yml'), 'utf8')
+  for (const changed of [rules.replaceAll('123456789', '1'), rules]) {
+    writeFileSync(w.path('settings/oidc.yml'), changed)
+    await w.restart()
+    assert.is(await statusAt(url), 404)
+  }
 })
 
 test('a token is refused unless its issuer, key, audience, time and claims are all right', async (t) => {

@@ -1,8 +1,9 @@
 import {once} from 'node:events'
 import {readFileSync, symlinkSync} from 'node:fs'
 import {request} from 'node:http'
-import {gc, push, remove, revokeToken, share, unshare} from 'sfa'
+import {gc, pin, push, remove, revokeToken, share, unshare} from 'sfa'
 import * as assert from 'uvu/assert'
+import {Redactor} from '#src/redaction/redactor.js'
 import {HOUR} from '../support/artifacts.js'
 import {moveClock} from '../support/clock.js'
 import {suite} from '../support/suite.js'
@@ -68,8 +69,10 @@ test('a link reaches its own version and path, and nothing beside or above them'
     404,
   )
   assert.is((await fetch(`${w.url}/v1/files/app:secret`, {headers: {authorization: `Bearer ${secret}`}})).status, 401)
+  assert.is(await statusAt(directory.url.replace('/share/', '//mistyped/')), 404)
   for (const kept of [JSON.stringify(w.log), readFileSync(w.path('served/journal'), 'latin1')])
-    assert.not.match(kept, secret.slice(13))
+    assert.not.match(kept, secret.slice(-48))
+  assert.not.match(new Redactor().redact(`See ${directory.url}`), secret.slice(-48))
   assert.ok(w.log.some((entry) => entry.share === directory.id))
 })
 
@@ -91,6 +94,7 @@ test('a link ends with unshare, its token, its version and its time', async (t) 
     assert.is(await textAt(link.url), 'a')
     await end(client, link)
     assert.is(await statusAt(link.url), 404)
+    assert.equal(await w.remote.shares.list(), [])
   }
 })
 
@@ -102,6 +106,15 @@ test('a link says when it really ends: after a week, or sooner with its token or
   assert.is(hoursOf(await share(w.remote, 'a')), 168)
   assert.is(hoursOf(await share((await w.client({read: ['a'], ttl: HOUR})).remote, 'a')), 1)
   assert.is((await share(w.remote, 'brief')).expiresAt, brief.expiresAt)
+})
+
+test('a version whose ttl has passed can be shared only while something keeps it', async (t) => {
+  const w = await servedWorkspace(t)
+  await put(w.served, 'a', 'earlier', {ttl: 0})
+  await fails('expired', share(w.remote, 'a@1'))
+  await pin(w.served, 'a@1', {as: 'live'})
+  await put(w.served, 'a', 'later', {pin: 'live', force: true})
+  assert.is(await textAt((await share(w.remote, 'a@1')).url), 'earlier')
 })
 
 test('sharing needs a server and the right to read, and a token ends only its own links', async (t) => {

@@ -51,7 +51,7 @@ export async function servedWorkspace(t, optionsOf = () => ({})) {
     },
     async restart() {
       await server.close()
-      server = await serve(served, {listen: new URL(url).host, ...options})
+      server = await serve(served, {...options, listen: new URL(url).host})
     },
   }
 }

@@ -1,4 +1,5 @@
 // A version's life is how long gc keeps it. Whoever is told that a version is there gets the life that they asked for.
+import {formatDuration} from '../../base/units.js'
 import type {ObjectId} from '../../format/id.js'
 import type {Control} from '../../platform/control.js'
 import {nowIn, TOLERANCE_MS} from '../../repository/clock.js'
@@ -20,6 +21,17 @@ export const lastsAsLong = (life: Life, other: Life): boolean =>
 export async function allowedTtl(repository: RefReader, ttl: number | undefined): Promise<number | undefined> {
   const most = await repository.maxTtl?.()
   return most === undefined ? ttl : Math.min(ttl ?? most, most)
+}
+
+/** Says so if a version got less than the `ttl` that was asked for. */
+export async function warnOfShorterLife(
+  repository: RefReader,
+  ttl: number | undefined,
+  {onWarning}: Control,
+): Promise<void> {
+  const most = ttl === undefined ? undefined : await repository.maxTtl?.()
+  if (most !== undefined && most < ttl!)
+    onWarning?.(`This token keeps nothing for more than ${formatDuration(most)}, so that is the version's ttl.`)
 }
 
 /** The life that covers both `life` and `ttl` from `now`, or undefined if `life` does. No ttl means for ever. */

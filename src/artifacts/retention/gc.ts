@@ -51,10 +51,24 @@ export async function gc(repository: Repository, options: GcOptions = {}): Promi
   requireCount('--max-size', options.maxSize)
   if (options.dryRun) return dryRun(repository, options)
   const done: GcResult = {removed: [], freedBytes: 0}
+  const warned = new Set<string>()
+  const onWarning = (warning: string): void => {
+    if (!warned.has(warning)) options.onWarning?.(warning)
+    warned.add(warning)
+  }
+  const run = async (settings: GcOptions): Promise<void> => {
+    const freed = await repository.collectGarbage(await removeExpired(repository, {...settings, onWarning}, done))
+    done.freedBytes += freed
+  }
   try {
-    const collecting = await removeExpired(repository, options, done)
+    if (await mayFitOnceRegrouped(repository, options)) {
+      await run({...options, maxSize: undefined, compact: false}).catch((error: unknown) => {
+        if (!hasCode(toSfaError(error), 'no-space')) throw error
+      })
+    }
+    await run(options)
     const {freedBytes, ...removed} = done
-    return {...removed, freedBytes: freedBytes + (await repository.collectGarbage(collecting))}
+    return {...removed, freedBytes}
   } catch (cause) {
     const error = toSfaError(cause)
     error.details.removed = done.removed
@@ -65,6 +79,12 @@ export async function gc(repository: Repository, options: GcOptions = {}): Promi
     const hint = `Nothing is damaged. ${less} a few megabytes there by other means, then try again.`
     throw new SfaError('no-space', message, {cause, details: error.details, hint})
   }
+}
+
+/** Whether the packs exceed `maxSize` where gc regroups. It then does so first, which may spare versions. */
+async function mayFitOnceRegrouped(repository: Repository, {maxSize, aggressive}: GcOptions): Promise<boolean> {
+  if (maxSize === undefined || !(aggressive || !repository.traits.hasMaps)) return false
+  return (await repository.usage()).packBytes > maxSize
 }
 
 async function dryRun(repository: Repository, options: GcOptions): Promise<GcResult> {
@@ -122,7 +142,7 @@ async function removeExpired(repository: Repository, options: GcOptions, done: G
   }
   for (const batch of batches([...spent, ...spentNotes(notes, fates, now)], REMOVALS_PER_COMMIT))
     await makingRoom(() => removeUnchangedRefs(repository, batch, options))
-  if (results.length > 0) done.removedResults = results.length
+  if (results.length > 0) done.removedResults = (done.removedResults ?? 0) + results.length
   return collecting
 }
 

@@ -8,6 +8,7 @@ import {restarting} from '../../repository/update-refs.js'
 import {type AddedVersion, checkVersionOptions, type VersionOptions, versionOptionsOf} from '../names/add-version.js'
 import {Arrival, lateWarning, PROMOTION} from '../names/arrival.js'
 import {type Added, describeAdded, downloaded, remainingTtl} from '../names/describe.js'
+import {warnOfShorterLife} from '../names/life.js'
 import {readById, readHead} from '../names/read-versions.js'
 import {parseWholeRef, resolve} from '../names/resolve.js'
 import {labelOf, type Version} from '../names/version-ref.js'
@@ -114,6 +115,7 @@ export async function copyVersion(
     if (!hasCode(error, 'unauthorized') || !copying.dropTimes()) throw error
     return attempts()
   })
+  await warnOfShorterLife(to, request.ttl, transfer)
   if (added.late && transfer.placement !== PROMOTION) transfer.onWarning?.(lateWarning(added, to.location))
   return {...describeAdded(added), ...publicationOf(to, transfer), ...downloaded(from, to)}
 }

@@ -13,6 +13,7 @@ import {restarting, updateRefs} from '../../repository/update-refs.js'
 import {findSigner} from '../../signing/keys.js'
 import {checkConditions, checkVersionOptions, type VersionOptions} from '../names/add-version.js'
 import {type Added, describeAdded} from '../names/describe.js'
+import {warnOfShorterLife} from '../names/life.js'
 import {listVersions, newestFirst} from '../names/read-versions.js'
 import {isGlob, type ParsedRef, parseWholeRef, requireName, resolve} from '../names/resolve.js'
 import {identify, labelOf, type Version, type VersionId} from '../names/version-ref.js'
@@ -130,6 +131,7 @@ export async function mergeAs(
       const attestation = signing && attest(signing, record, entries)
       const plan = (): ReturnType<typeof planAttested> => planAttested(repository, record, options, attestation)
       const added = await updateRefs(repository, options, plan, transaction)
+      await warnOfShorterLife(repository, options.ttl, options)
       return {...describeAdded(added), sources: sources.map(identify)}
     } finally {
       await transaction.close()

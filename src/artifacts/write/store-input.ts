@@ -13,6 +13,7 @@ import {mustRestart, restarting, updateRefs} from '../../repository/update-refs.
 import {readBack} from '../health/read-back.js'
 import {type AddedVersion, checkConditions, type VersionRequest} from '../names/add-version.js'
 import {basesFor} from '../names/bases.js'
+import {warnOfShorterLife} from '../names/life.js'
 import {listVersions} from '../names/read-versions.js'
 import {requireIntact, storeRecord, unlessRemoved} from '../names/require-intact.js'
 import {rootOf} from '../names/version-ref.js'
@@ -94,7 +95,9 @@ async function attempt(repository: Repository, job: StoreJob, options: StoreOpti
           requireIntact(repository, existing, options, () => Promise.resolve(transaction.objects)),
         )
       if (cache) transaction.local?.saveCache(cache[0], await cache[1])
-      return {id, added: await updateRefs(repository, options, plan, transaction), addedBytes, skipped}
+      const added = await updateRefs(repository, options, plan, transaction)
+      await warnOfShorterLife(repository, request.ttl, options)
+      return {id, added, addedBytes, skipped}
     } finally {
       await sink.close()
     }

@@ -1,5 +1,6 @@
 import {ADVICE} from '../../base/advice.js'
 import {SfaError, unlessDamaged} from '../../base/error.js'
+import {formatSize} from '../../base/units.js'
 import {randomHex} from '../../compute/hash.js'
 import {deadBytes} from '../../objects/repack-policy.js'
 import {controlOf} from '../../platform/control.js'
@@ -19,24 +20,36 @@ import {findSparsePacks, type LivePack} from './survey.js'
 /** The most rounds of repacking. Where an object is in two packs, a new map may take the other copy, and call for another. */
 const MAX_ROUNDS = 16
 
+/** gc warns when unfinished writes hold this share of the packs' bytes. */
+const NOTABLY_HELD = 0.1
+
+/** What a sweep has freed, and the packs that it has left. */
+interface Swept {
+  freed: number
+  liveSet: LiveSet
+  packs: Map<string, ListedFile>
+}
+
 const sizeOf = (files: Iterable<ListedFile>): number => [...files].reduce((sum, {size}) => sum + size, 0)
 
 /** Frees what no ref needs, beside running writers and other runs of itself. Returns the number of bytes freed. */
 export async function collectGarbage(session: BackendSession, options: CollectOptions): Promise<number> {
   if (options.dryRunWithout) return estimate(session, options)
+  const before = session.addedBytes
   let last = await sweep(session, {withHints: true})
   let {freed} = last
   for (let round = 0; round === 0 || options.compact; round++) {
     if (round === MAX_ROUNDS) throw notCompact(session, `some were left after ${MAX_ROUNDS} rounds of repacking`)
-    const {liveSet, packs} = last
+    const {liveSet} = last
     const {sparse, small, whole} = await findSparsePacks(session, liveSet, options)
-    const left = options.compact ? [...packs.keys()].filter((name) => !whole.has(name)) : []
+    // Listed after the intents were read, so that it has the packs of a write that had ended by then.
+    const left = options.compact ? [...(await listNamed(session, PACKS)).keys()].filter((name) => !whole.has(name)) : []
     // Any other pack that is neither sparse nor whole shows that refs have changed, and calls for another round.
     const isSettled = sparse.length === 0 && left.every((name) => liveSet.covers(name) && !liveSet.isMapped(name))
-    if (isSettled && left.length > 0) throw notCompact(session, `an unfinished push covers ${left.length} packs`)
+    if (isSettled && left.length > 0)
+      throw notCompact(session, 'an unfinished push or gc holds packs that no version needs')
     const aggressive = options.aggressive && round === 0
     if (isSettled && small.length === 0 && !aggressive) break
-    const before = session.traffic.uploadedBytes
     const replaced = await regroupRemote(session, last, sparse, {
       ...controlOf(options),
       aggressive,
@@ -46,12 +59,23 @@ export async function collectGarbage(session: BackendSession, options: CollectOp
     await repack(session, unreplaced(sparse), options)
     // Joining is only for speed, so packs that cannot be read stay as they are.
     for (const packs of small) await unlessDamaged(() => repack(session, unreplaced(packs), options))
-    const uploaded = session.traffic.uploadedBytes - before
     last = await sweep(session)
-    freed += last.freed - uploaded
+    freed += last.freed
   }
   await renewSnapshot(session, last.liveSet)
-  return Math.max(0, freed)
+  warnOfHeld(last, options)
+  return Math.max(0, freed - (session.addedBytes - before))
+}
+
+function warnOfHeld({liveSet, packs}: Swept, {maxBytes = Infinity, onWarning}: CollectOptions): void {
+  const held = sizeOf([...packs].flatMap(([name, file]) => (liveSet.isMapped(name) ? [] : file)))
+  const total = sizeOf(packs.values())
+  if (held > 0 && (held >= NOTABLY_HELD * total || total > maxBytes)) {
+    const excess = total > maxBytes ? ', so the packs exceed --max-size' : ''
+    onWarning?.(
+      `An unfinished push or gc holds ${formatSize(held)} that no version needs${excess}. ${ADVICE.killedWriter}`,
+    )
+  }
 }
 
 /** Stores a snapshot of the refs and maps that exist now, and of no others. */
@@ -63,7 +87,7 @@ async function renewSnapshot(session: BackendSession, {tags}: LiveSet): Promise<
 
 function notCompact({location}: BackendSession, reason: string): SfaError {
   return new SfaError('conflict', `Dead bytes may remain in ${location}: ${reason}`, {
-    hint: ADVICE.compactRemoteLater,
+    hint: `${ADVICE.compactRemoteLater} ${ADVICE.killedWriter}`,
   })
 }
 
@@ -71,10 +95,7 @@ function notCompact({location}: BackendSession, reason: string): SfaError {
  * Chooses candidates, condemns them, reads every intent and then every ref, and deletes the candidates that none covers.
  * A writer whose intent comes too late to be read finds the condemnation, or finds the pack gone.
  */
-async function sweep(
-  session: BackendSession,
-  {withHints = false} = {},
-): Promise<{freed: number; liveSet: LiveSet; packs: Map<string, ListedFile>}> {
+async function sweep(session: BackendSession, {withHints = false} = {}): Promise<Swept> {
   const [packs, maps] = [await listNamed(session, PACKS), await listNamed(session, MAPS)]
   const others = await toArray(session.readAll('condemnation', CONDEMNATIONS))
   const now = await serverTime(session)

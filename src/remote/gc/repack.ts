@@ -11,6 +11,8 @@ import {type LivePack} from './survey.js'
 
 /** Bounds the tables that one step holds in memory, and the work that a failure wastes. */
 const STEP_BYTES = 256 * 1024 * 1024
+/** A step whose refs change this often while it begins is left to the next gc. */
+const ATTEMPTS = 3
 
 /** Copies the live entries of `packs` to new ones, and gives their refs new maps. It is a write, and deletes nothing. */
 export async function repack(
@@ -27,26 +29,35 @@ export async function repack(
   }
 }
 
-/** Begins a write on the users of `packs`. `fill` uploads new packs, and returns the refs that are to get new maps. */
+/**
+ * Begins a write on the users of `packs`. `fill` uploads new packs, and returns the refs that are to get new maps. It reads
+ * only under the write's intent, or it could bring back what `gc --compact` has purged meanwhile.
+ */
 export async function replacePacks(
   session: BackendSession,
   packs: readonly LivePack[],
   options: WriteOptions,
   fill: (transaction: RemoteTransaction, bases: StoredRef[]) => Promise<StoredRef[]>,
 ): Promise<void> {
-  // An earlier step may have given them new maps.
   const refs = new RemoteRefs(session)
   const keys = new Set(packs.flatMap(({users}) => users.map(({ref}) => ref.key)))
-  const current = await toArray(mapAhead(keys, PARALLEL_REQUESTS, (key) => refs.read(key)))
-  const bases = current.filter((ref): ref is StoredRef => Boolean(ref?.map))
-  const {packed} = await MappedObjects.load(session, bases)
-  const transaction = new RemoteTransaction(session, packed, bases, options)
-  try {
-    for (const ref of await fill(transaction, bases)) await transaction.remap(ref)
-  } catch (error) {
-    // Another gc has got there first.
-    if (!hasCode(error, 'corrupt') || !(await transaction.basesMoved())) throw error
-  } finally {
-    await transaction.close()
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    // An earlier step may have given them new maps.
+    const current = await toArray(mapAhead(keys, PARALLEL_REQUESTS, (key) => refs.read(key)))
+    const bases = current.filter((ref): ref is StoredRef => Boolean(ref?.map))
+    const {packed} = await MappedObjects.load(session, bases)
+    const transaction = new RemoteTransaction(session, packed, bases, options)
+    try {
+      await transaction.declare()
+      if (await transaction.basesMoved()) continue
+      for (const ref of await fill(transaction, bases)) await transaction.remap(ref)
+      return
+    } catch (error) {
+      // Another gc has got there first.
+      if (!hasCode(error, 'corrupt') || !(await transaction.basesMoved())) throw error
+      return
+    } finally {
+      await transaction.close()
+    }
   }
 }

@@ -13,7 +13,7 @@ import {mapAhead} from '../../platform/pipeline.js'
 import type {RefRules, Traffic} from '../../repository/repository.js'
 import {type Backend, type Guarantees, type ListedFile, type StoredFile, TIDY_MS} from '../backend/backend.js'
 import {DamageWatch} from './damage-marks.js'
-import {SNAPSHOT} from './keys.js'
+import {MAPS, PACKS, SNAPSHOT} from './keys.js'
 import {PackStamps} from './pack-stamps.js'
 import {Snapshot} from './snapshot.js'
 
@@ -37,6 +37,8 @@ export class BackendSession {
   readonly lastRead = new Map<string, Tagged<'ref'> | Tagged<'alias'> | undefined>()
   /** What the probe before the first write has found. */
   guarantees: Guarantees = {verifiesUploads: false}
+  /** The size of the packs and maps that it has written. */
+  addedBytes = 0
   readonly #backend: Backend
   readonly #signal: AbortSignal | undefined
   #snapshotLoaded: Promise<void> | undefined
@@ -117,6 +119,7 @@ export class BackendSession {
 
   async writeBytes(key: string, bytes: Uint8Array): Promise<void> {
     await this.#backend.write(key, bytes, this.#live())
+    if (key.startsWith(PACKS) || key.startsWith(MAPS)) this.addedBytes += bytes.length
     this.traffic.uploadedBytes += bytes.length
   }
 

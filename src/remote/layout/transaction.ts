@@ -85,6 +85,11 @@ export class RemoteTransaction implements Transaction {
     this.#packer = memoryPacker(UPLOAD_BYTES, upload, options.encoder)
   }
 
+  /** Writes the intent now, and not only when it is first needed. */
+  declare(): Promise<void> {
+    return this.#intent.declare()
+  }
+
   /** A chunk list always counts as missing: checking that the remote's equals it would take a download of the same size. */
   async missing(ids: readonly ObjectId[]): Promise<Set<ObjectId>> {
     // The caller is about to rely on the packs that are there.

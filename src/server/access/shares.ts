@@ -1,10 +1,13 @@
 // Share links. Each is a ref in the served store, with the hash of its secret. It keeps nothing from gc.
-import {randomBytes, timingSafeEqual} from 'node:crypto'
+import {timingSafeEqual} from 'node:crypto'
 import * as v from 'valibot'
+import {keptUntils} from '../../artifacts/names/earlier-targets.js'
+import {holdersOf} from '../../artifacts/names/holds.js'
 import {pinsOf} from '../../artifacts/names/pin-refs.js'
 import {readById, readVersion} from '../../artifacts/names/read-versions.js'
 import {SHARES} from '../../artifacts/names/ref-kinds.js'
 import {parseWholeRef} from '../../artifacts/names/resolve.js'
+import type {Version} from '../../artifacts/names/version-ref.js'
 import {type Opened, openRef, openVersion, requireFile} from '../../artifacts/read/listing.js'
 import {SfaError} from '../../base/error.js'
 import {requireDuration} from '../../base/units.js'
@@ -15,10 +18,11 @@ import {isLive, type LiveRef} from '../../format/storage/ref.js'
 import {toText} from '../../platform/paths.js'
 import {toArray} from '../../platform/pipeline.js'
 import type {Repository} from '../../repository/repository.js'
-import type {Share} from '../../repository/shares.js'
+import {type Share, shareIdIn} from '../../repository/shares.js'
 import {removeUnchangedRefs, updateRefs} from '../../repository/update-refs.js'
 import {encodeRaw} from '../http/addresses.js'
 import type {Credentials} from './credentials.js'
+import {newLinkSecret} from './link-secret.js'
 import type {ScopedStore} from './scoped-store.js'
 import {SHARED_BY, type Token} from './tokens.js'
 
@@ -70,8 +74,7 @@ export async function createShare(
   await removeUnchangedRefs(store, ended, {})
 
   const {id: artifact, record, version} = opened.version
-  const isPinned = (await pinsOf(store, opened.version)).length > 0
-  const ends = [token.expiresAt, isPinned ? null : opened.version.expiresAt].map(
+  const ends = [token.expiresAt, (await outlivesTtl(store, opened.version)) ? null : opened.version.expiresAt].map(
     (time) => Date.parse(time ?? '') || Infinity,
   )
   const end = Math.min(Date.now() + ttl, ...ends)
@@ -82,7 +85,7 @@ export async function createShare(
     })
   return updateRefs(store, {}, () => {
     const id = randomHex(6)
-    const secret = `${id}-${randomBytes(24).toString('hex')}`
+    const secret = newLinkSecret(id)
     const value: StoredShare = {
       ...{id, sha256: sha256(Buffer.from(secret)), token: token.id, rule: token.oidc?.rule},
       ...{artifact, name: record.name, version, path: opened.path, expiresAt: new Date(end).toISOString()},
@@ -93,6 +96,26 @@ export async function createShare(
     const link = `share/${secret}/${isDirectory ? '' : encodeRaw(opened.name)}`
     return Promise.resolve({changes, result: {...describe(value), link}})
   })
+}
+
+/** Whether gc keeps a version whatever its ttl says: for a pin, a rollback, a task or a worker. */
+async function outlivesTtl(store: Repository, version: Version): Promise<boolean> {
+  const {tasks, workers} = await holdersOf(store, version.id)
+  const keptUntil = (await keptUntils(store, version.id)).get(version.id) ?? ''
+  return [...tasks, ...workers, ...(await pinsOf(store, version))].length > 0 || Date.parse(keptUntil) > Date.now()
+}
+
+async function versionOf(store: Repository, {name, version, artifact}: StoredShare): Promise<Version | undefined> {
+  const found = (await readVersion(store, name, version)) ?? (await readById(store, artifact))
+  return found?.id === artifact ? found : undefined
+}
+
+/** Removes the links of OIDC rules that are gone, so that they stay ended if a rule comes back. */
+export async function removeOrphanedShares(store: Repository, credentials: Credentials): Promise<void> {
+  const orphaned = []
+  for await (const ref of store.listRefs(SHARES))
+    if (parse(ref).rule !== undefined && !(await credentials.isInForce(parse(ref)))) orphaned.push(ref)
+  if (orphaned.length > 0) await removeUnchangedRefs(store, orphaned, {})
 }
 
 export function removeShare(store: Repository, token: Token, id: string): Promise<Share> {
@@ -108,10 +131,9 @@ export function removeShare(store: Repository, token: Token, id: string): Promis
 
 export async function listShares(store: Repository, token: Token): Promise<Share[]> {
   const refs = await toArray(store.findRefs(SHARED_BY + (token.admin ? '' : `${token.id}/`)))
-  return refs
-    .map(parse)
-    .filter((share) => !hasEnded(share))
-    .map(describe)
+  const shares = []
+  for (const share of refs.map(parse)) if (!hasEnded(share) && (await versionOf(store, share))) shares.push(share)
+  return shares.map(describe)
 }
 
 /** What a link reaches, or undefined if it is unknown or has ended, or if its token or its version has. */
@@ -120,10 +142,10 @@ export async function openShare(
   credentials: Credentials,
   secret: string,
 ): Promise<(Opened & {id: string}) | undefined> {
-  const ref = await store.readRef(SHARES + secret.slice(0, 12))
+  const ref = await store.readRef(SHARES + (shareIdIn(secret) ?? ''))
   const share = isLive(ref) ? parse(ref) : undefined
   if (!share || !timingSafeEqual(Buffer.from(share.sha256), Buffer.from(sha256(Buffer.from(secret))))) return undefined
   if (hasEnded(share) || !(await credentials.isInForce(share))) return undefined
-  const version = (await readVersion(store, share.name, share.version)) ?? (await readById(store, share.artifact))
-  return version?.id === share.artifact ? {...(await openVersion(store, version, share.path)), id: share.id} : undefined
+  const version = await versionOf(store, share)
+  return version && {...(await openVersion(store, version, share.path)), id: share.id}
 }

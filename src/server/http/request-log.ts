@@ -5,8 +5,7 @@ import type {HttpExchange} from './exchange.js'
 import type {Route} from './router.js'
 
 const MAX_PATH_LENGTH = 1024
-/** The secret of a link to stored content, or the id of a write. */
-const SECRET_SEGMENT = /(?<=\/(?:share|content|writes\/pack)\/)[0-9a-f-]{24,}/gi
+const WRITE_ID = /(?<=\/writes\/pack\/)[0-9a-f]{24,}/gi
 
 /** One request, as the log has it. It holds no secret, and so no query. */
 export interface RequestEntry {
@@ -39,7 +38,7 @@ export function startEntry({request, response, path, noted}: HttpExchange): (rou
   const {socket} = request
   const [time, started, before] = [new Date().toISOString(), performance.now(), socket.bytesWritten]
   const client = socket.remoteAddress ?? null
-  const shown = maskTokens(decodeRaw(path)).replace(SECRET_SEGMENT, '***').slice(0, MAX_PATH_LENGTH)
+  const shown = maskTokens(decodeRaw(path)).replace(WRITE_ID, '***').slice(0, MAX_PATH_LENGTH)
   return (route) => ({
     event: 'request',
     time,

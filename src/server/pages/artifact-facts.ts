@@ -43,7 +43,7 @@ function record({
     [
       'Expires',
       expiresAt
-        ? html`${exactly(expiresAt)}, ${when(expiresAt)}`
+        ? html`${exactly(expiresAt)}, ${when(expiresAt)}. From then on only a pin, a task or a worker keeps it.`
         : pins.length > 0
           ? 'Not while it is pinned'
           : 'Only by a retention rule or a size bound',
@@ -101,7 +101,7 @@ async function pins(visit: Visit, artifact: ShowResult): Promise<Html> {
   return card(
     'Pins',
     html`<div class="body">
-      ${all.length > 0 ? all : html`<p class="dim small">None. A pin keeps a version from expiring.</p>`}
+      ${all.length > 0 ? all : html`<p class="dim small">None${!viewer.isAdmin && ' that your token may read'}. A pin keeps a version from expiring.</p>`}
     </div>`,
   )
 }

@@ -3,6 +3,7 @@ import {structuredPatch} from 'diff'
 import {labelOf} from '../../artifacts/names/version-ref.js'
 import {type Change, changesBetween} from '../../artifacts/read/changes.js'
 import {type Opened, openVersion} from '../../artifacts/read/listing.js'
+import {hasCode} from '../../base/error.js'
 import {formatSize} from '../../base/units.js'
 import {type Node, type RawPath} from '../../format/objects/tree.js'
 import {toText} from '../../platform/paths.js'
@@ -114,13 +115,23 @@ async function changeCards({query}: Visit, from: Shown, to: Shown): Promise<Cont
 
 async function linesCard(visit: Visit, from: Shown, to: Shown, path: RawPath): Promise<Html> {
   const open = ({version, objects}: Shown): Promise<Opened> => openVersion(visit.repository, version, path, objects)
-  const files = await Promise.all([open(from), open(to)])
+  const before = await open(from).catch(unlessNotFound)
+  const after = await (before ? open(to).catch(unlessNotFound) : open(to))
   const actions = [
-    button('Before', href('artifact', {ref: from.ref, path})),
-    button('After', href('artifact', {ref: to.ref, path})),
+    before && button('Before', href('artifact', {ref: from.ref, path})),
+    after && button('After', href('artifact', {ref: to.ref, path})),
     path !== '' && button('All changes', href('compare', {from: from.ref, to: to.ref})),
   ]
-  return card(toText(path || to.name), await changedLines(visit, files), {actions})
+  const body =
+    before && after
+      ? await changedLines(visit, [before, after])
+      : state(after ? 'It was added' : 'It was removed', `Only ${labelOf((after ? to : from).version)} has it.`)
+  return card(toText(path || to.name), body, {actions})
+}
+
+function unlessNotFound(error: unknown): undefined {
+  if (!hasCode(error, 'not-found')) throw error
+  return undefined
 }
 
 async function changedLines({repository, exchange}: Visit, files: [Opened, Opened]): Promise<Html> {

@@ -1,7 +1,7 @@
-import {randomHex} from '../../compute/hash.js'
 import type {Opened} from '../../artifacts/read/listing.js'
 import {hasCode} from '../../base/error.js'
 import type {ObjectId} from '../../format/id.js'
+import {newLinkSecret} from '../access/link-secret.js'
 import type {HttpExchange} from '../http/exchange.js'
 import {openShown, type Shown} from './shown.js'
 import type {Viewer, Visit} from './visit.js'
@@ -24,7 +24,7 @@ export class ContentLinks {
 
   /** The address of a version's root, relative to a page. */
   addressOf({viewer: {reopen}, site}: Visit, {ref, version: {id}}: Shown): string {
-    const secret = randomHex(24)
+    const secret = newLinkSecret()
     this.#links.set(secret, {reopen, ref, id, expiresAt: Date.now() + LIFE_MS})
     for (const [oldest, {expiresAt}] of this.#links) {
       if (expiresAt > Date.now() && this.#links.size <= MOST_LINKS) break

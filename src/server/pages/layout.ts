@@ -60,6 +60,7 @@ const FAILURES: Partial<Record<Failure['code'], [title: string, advice: string]>
   unauthorized: ['Not allowed', 'Sign in with a token that has this right, or ask whoever runs the server for one.'],
   usage: ['That cannot be done', 'Go back, and correct it.'],
   conflict: ['Something is in the way', 'Nothing was changed. Go back, and load the page again.'],
+  expired: ['Expired', 'Pin the version first, or push it again.'],
   corrupt: ['Stored data is damaged', 'Run `sfa verify` to see what is affected.'],
   unavailable: ['Not available just now', 'Load the page again in a moment.'],
 }

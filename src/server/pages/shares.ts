@@ -2,7 +2,7 @@
 import {sharesOf} from '../../artifacts/share.js'
 import {parseDuration} from '../../base/units.js'
 import type {Share} from '../../repository/shares.js'
-import {addressOf, type Content, href, html, type Html} from './html.js'
+import {addressOf, attribute, type Content, href, html, type Html} from './html.js'
 import {type Page, redirect, sendPage} from './layout.js'
 import {button, card, exactly, form, state, table, versionLink, when} from './parts.js'
 import {asShown, openAsShown, requireDeliverable} from './shown.js'
@@ -39,7 +39,7 @@ export async function shareAction(visit: Visit, fields: Fields): Promise<void> {
   await requireDeliverable(repository, shown)
   const share = await sharesOf(repository).create(shown.ref, shown.path, parseDuration(fields.required('ttl')))
   const body = html`<div class="body">
-    <code class="copy">${share.url}</code>
+    <code class="copy">${attribute(share.url)}</code>
     <p>
       Anyone who has it can read ${versionLink(share)}${share.path && ` : ${share.path}`} until
       ${exactly(share.expiresAt)}, and nothing else.

@@ -74,5 +74,5 @@ export class UploadQuota {
 export const storesTooMuch = (maxStored: number): SfaError =>
   new SfaError('limit-exceeded', `With this, the token would hold more than its limit of ${maxStored} bytes`, {
     details: {maxStored},
-    hint: 'There is room again once some of its versions are removed, by an admin or by gc.',
+    hint: 'There is room again once an admin or gc removes some of its versions or ended tasks. The log of a phase counts too, unless it runs with --no-log.',
   })

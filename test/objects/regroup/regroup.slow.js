@@ -1,3 +1,4 @@
+import {spawnSync} from 'node:child_process'
 import {readdirSync, readFileSync, rmSync, statSync} from 'node:fs'
 import {basename, join} from 'node:path'
 import {
@@ -24,7 +25,7 @@ import {noise, snapshot} from '../../support/disk.js'
 import {filesOfLookAlike, lookAlike} from '../../support/look-alikes.js'
 import {NO_SEAWEEDFS, startSeaweedFs} from '../../support/s3-servers.js'
 import {suite} from '../../support/suite.js'
-import {setEnv, workspace} from '../../support/workspace.js'
+import {BIN, setEnv, workspace} from '../../support/workspace.js'
 
 const test = suite('regrouping')
 /** About how many bytes one build takes. */
@@ -284,6 +285,45 @@ for (const place of ['a store', 'a directory', 'a server']) {
     }
   })
 }
+
+for (const [place, options] of [
+  ['a store', {}],
+  ['a server', {}],
+  ['a directory', {aggressive: true}],
+]) {
+  test(`--max-size evicts nothing from ${place} that fits once it is regrouped`, async (t) => {
+    const h = await history(t, place)
+    assert.equal((await h.gc({...options, maxSize: 2 * BUILD})).removed, [])
+    assertAtMost(await h.size(), 2 * BUILD)
+  })
+}
+
+test('gc on a remote reports what a rewrite has freed', async (t) => {
+  const h = await history(t, 'a directory', 12)
+  await h.gc({aggressive: true})
+  await remove(h.repository, 'app@5')
+  const before = await h.size()
+  const {freedBytes} = await h.gc({compact: true})
+  assert.ok(freedBytes >= before - (await h.size()) && freedBytes > 0)
+})
+
+test('a purge does not succeed while another gc of the remote holds the secret in its memory', async (t) => {
+  const h = await history(t, 'a directory')
+  const secret = noise(200, 'secret')
+  await h.add(6, {...filesOfLookAlike(6), 'bin/app': Buffer.concat([lookAlike(600_000, 6), secret])})
+  const run = (...args) => spawnSync(process.execPath, [BIN, ...args, '--remote', h.root], {encoding: 'utf8'})
+  let beside
+  const purge = () => [run('rm', 'app@6'), run('gc', '--max-size', '3200K'), run('gc', '--compact')]
+  await h.gc({aggressive: true, onProgress: ({phase}) => phase === 'regrouping' && (beside ??= purge())})
+  assert.equal(
+    beside.map(({status}) => status),
+    [0, 0, 4],
+  )
+  assert.match(beside[1].stderr, /An unfinished push or gc holds .* that no version needs/)
+  await h.gc({compact: true})
+  assert.not.ok(packsOf(h.root).some((pack) => readFileSync(pack).includes(secret.subarray(50, 100))))
+  await h.assertWhole()
+})
 
 test('a push that relies on a pack while it is being regrouped loses nothing', async (t) => {
   const h = await history(t, 'a store', 0)

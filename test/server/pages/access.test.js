@@ -158,7 +158,7 @@ for (const [kind, workspaceOf] of Object.entries(REPOSITORIES)) {
   test(`browse shows, compares, pins and measures ${kind}`, async (t) => {
     const w = await workspaceOf(t)
     for (const text of ['one', 'two'])
-      await push(w.target, w.tree(text, {'a.txt': text}), {name: 'web/app', labels: {text}})
+      await push(w.target, w.tree(text, {'a.txt': text, [`${text}.txt`]: text}), {name: 'web/app', labels: {text}})
     await fails('not-found', browse(w.target, {ref: 'absent'}))
     const pages = await browse(w.target, {ref: 'web/app:a.txt'})
     t.after(pages.close)
@@ -166,6 +166,7 @@ for (const [kind, workspaceOf] of Object.entries(REPOSITORIES)) {
     assert.equal((await get(pages.url)).rows, ['1 two'])
     assert.equal(firstWords(await get('./?name=app&label=text%3Done')), ['web/app@1'])
     assert.equal((await get('compare?from=web/app@1&to=web/app&path=a.txt')).rows, ['1 - one', '1 + two'])
+    assert.match((await get('compare?from=web/app@1&to=web/app&path=two.txt')).html, 'Only web/app@2 has it')
     await get('artifact?ref=web/app@1')
     await post('pin?ref=web/app@1', {label: 'kept'})
     assert.equal(await pinsOf(w.target), ['kept 1'])
