@@ -56,13 +56,14 @@ export async function gc(repository: Repository, options: GcOptions = {}): Promi
     if (!warned.has(warning)) options.onWarning?.(warning)
     warned.add(warning)
   }
-  const run = async (settings: GcOptions): Promise<void> => {
-    const freed = await repository.collectGarbage(await removeExpired(repository, {...settings, onWarning}, done))
+  const run = async ({maxSize, compact}: GcOptions): Promise<void> => {
+    const settings = {...controlOf(options), onWarning, maxSize, compact, aggressive: options.aggressive}
+    const freed = await repository.collectGarbage(await removeExpired(repository, settings, done))
     done.freedBytes += freed
   }
   try {
     if (await mayFitOnceRegrouped(repository, options)) {
-      await run({...options, maxSize: undefined, compact: false}).catch((error: unknown) => {
+      await run({}).catch((error: unknown) => {
         if (!hasCode(toSfaError(error), 'no-space')) throw error
       })
     }

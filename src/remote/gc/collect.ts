@@ -71,7 +71,7 @@ function warnOfHeld({liveSet, packs}: Swept, {maxBytes = Infinity, onWarning}: C
   const held = sizeOf([...packs].flatMap(([name, file]) => (liveSet.isMapped(name) ? [] : file)))
   const total = sizeOf(packs.values())
   if (held > 0 && (held >= NOTABLY_HELD * total || total > maxBytes)) {
-    const excess = total > maxBytes ? ', so the packs exceed --max-size' : ''
+    const excess = total > maxBytes ? ', so the packs do not fit yet' : ''
     onWarning?.(
       `An unfinished push or gc holds ${formatSize(held)} that no version needs${excess}. ${ADVICE.killedWriter}`,
     )

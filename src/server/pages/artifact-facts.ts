@@ -35,6 +35,7 @@ function record({
   task,
   kind,
   withheld,
+  state,
 }: ShowResult): Html {
   const more = withheld && withheld.unlisted + Math.max(0, withheld.paths.length - WITHHELD_SHOWN)
   const list = facts([
@@ -48,6 +49,7 @@ function record({
           ? 'Not while it is pinned'
           : 'Only by a retention rule or a size bound',
     ],
+    ['State', state === 'unpublished' && html`Not published yet, so gc keeps it. <code>sfa retry</code> tries again.`],
     ['Digest', html`<code>${digest}</code>`],
     ['Id', html`<code>${id}</code>`],
     ['Task', task && html`<a href="${href('task', {name: task})}">${task}</a>`],

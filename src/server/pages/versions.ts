@@ -122,9 +122,10 @@ function rows(artifacts: readonly Artifact[]): Html {
       .map(([key, value]) =>
         labelTag(key, value, `${key.replace(/^ci\./, '')}=${value}`.replace(/(?<=^.{40}).{2,}/su, '…')),
       )
-    const hasExpired = expiresAt !== null && Date.parse(expiresAt) <= Date.now()
+    const isUnpublished = artifact.state === 'unpublished'
+    const hasExpired = !isUnpublished && expiresAt !== null && Date.parse(expiresAt) <= Date.now()
     return [
-      html`${versionLink(artifact)} ${pins.map(pinTag)}`,
+      html`${versionLink(artifact)} ${pins.map(pinTag)}${isUnpublished && tag('unpublished', 'warn')}`,
       [tags, telling.length > LABELS_SHOWN && tag(`+${telling.length - LABELS_SHOWN}`)],
       files.toLocaleString('en'),
       formatSize(bytes),

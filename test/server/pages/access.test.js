@@ -182,6 +182,17 @@ for (const [kind, workspaceOf] of Object.entries(REPOSITORIES)) {
   })
 }
 
+test('browse says that a version has yet to be published', async (t) => {
+  const w = await servedWorkspace(t)
+  const {remote} = await w.client({read: ['**']})
+  await put(w.store, 'app', 'app', {remote}).catch(() => undefined)
+  const pages = await browse(w.store)
+  t.after(pages.close)
+  const {get} = await visitor(new URL('./', pages.url))
+  assert.match((await get('./')).rows[0], 'app@1 unpublished')
+  assert.match((await get('artifact?ref=app')).html, 'Not published yet')
+})
+
 test('browse answers only under its own address and host name, and keeps the address from stored content', async (t) => {
   const w = await REPOSITORIES['a store'](t)
   await push(w.target, w.tree('report', {'index.html': '<p>mine'}))
