@@ -26,7 +26,7 @@ export function steps(page) {
 
 function withoutVaryingParts(text) {
   return text
-    .replace(/\b[0-9a-f]{12,}\b/g, (id) => `<id of ${id.length} digits>`)
+    .replace(/(?:\b|(?<=_))[0-9a-f]{12,}\b/g, (id) => `<id of ${id.length} digits>`)
     .replace(/SHA256:[\w+/]+|AAAAC3[\w+/]+/g, '<key>')
     .replace(/\d{4}-\d\d-\d\d[ T][\d:.]+Z/g, '<time>')
     .replace(/127\.0\.0\.1:\d+/g, '<address>')

@@ -80,6 +80,11 @@ export const REPOSITORIES = {
 export async function startServer(w, flags = [], options = {}) {
   const {child, done} = w.start(['serve', '--root', 'served', '--listen', '127.0.0.1:0', ...flags], options)
   const ended = done.then(({stderr}) => [`The server ended: ${stderr}`])
+  // The process that serves outlives its supervisor for a moment, and may still write to the directory.
+  w.after(() => {
+    child.kill('SIGKILL')
+    return ended.catch(() => undefined)
+  })
   const line = String(await Promise.race([once(child.stdout, 'data'), ended]))
   const [, url] = /^Listening on (\S+)\n$/.exec(line) ?? []
   if (!url) throw new Error(line)

@@ -74,6 +74,7 @@ export function workspace(t) {
     path,
     env,
     start,
+    after: t.after,
     /** Runs the CLI to its end, with `input` on stdin. */
     sfa(args, {input, ...options} = {}) {
       const {child, done} = start(args, options)

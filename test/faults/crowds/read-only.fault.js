@@ -81,7 +81,7 @@ async function assertServesReaders(t, w, user) {
   assert.ok((await sfa.verifyBundle(w.path('out/bundle'))).ok)
   assert.is((await sfa.verifyCheckpointFile(w.path('out/envelope'))).task, 'plain')
 
-  const {url} = await startServer({start: (args) => w.start(args, user)})
+  const {url} = await startServer({...w, start: (args) => w.start(args, user)})
   assert.ok(program.equals(await read(await connect(t, url, {token: w.token}), 'pin/stable:bin/app')))
   assert.equal(snapshot(w.path('served')), before)
   tally('reading commands on a store that cannot be written', Object.keys(READING).length + 1)

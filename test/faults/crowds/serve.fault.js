@@ -49,7 +49,7 @@ test(
     const served = await w.open('served')
     const {token} = await createToken(served, {admin: true})
     const [port] = await freePorts(1)
-    const listen = async () => startServer({start: (args) => w.start(args.with(-1, `127.0.0.1:${port}`))})
+    const listen = async () => startServer({...w, start: (args) => w.start(args.with(-1, `127.0.0.1:${port}`))})
     let server = await listen()
     // Half of the clients wait for the server to return, and half give up at once.
     const isPatient = (member) => member % 4 < 2

@@ -37,7 +37,7 @@ test(
     const served = await w.open('served')
     const {token} = await createToken(served, {admin: true})
     const contained = {prefix: OWN_NAMESPACE, env: {SFA_STORE: w.path('served'), SFA_TOKEN: token}}
-    const {url} = await startServer({start: (args) => w.start(args, contained)})
+    const {url} = await startServer({...w, start: (args) => w.start(args, contained)})
     assert.is((await w.sfa(['list', '--remote', url], contained)).status, 0)
     const source = w.tree('app', {main: 'content'})
     for (const line of ['push app', 'pull app out', 'pin app', 'verify', 'gc', 'stats']) {
