@@ -11,8 +11,9 @@ import {coalesce, RANGE_BYTES, type RangeRequest} from './ranges.js'
 
 /** How many ranges are downloaded ahead of the one in use. */
 const RANGES_AHEAD = 4
-/** The largest frame that is cached. Frames of structure are this small, and are read in several rounds. */
-const CACHED_FRAME_BYTES = 160 * 1024
+/** The longest range that is not worth a buffer from the pool. */
+const SHORT_RANGE_BYTES = 160 * 1024
+/** How much is kept of frames that were only partly wanted. Those of trees are asked for again at each depth. */
 const CACHE_BYTES = 16 * 1024 * 1024
 /** The largest table that is read: several times what any writer produces. */
 const MAX_TABLE_BYTES = 16 * 1024 * 1024
@@ -103,7 +104,7 @@ export class RangedReader implements Objects {
     }
     const ranges = [...byPack.values()].flatMap((requests) => coalesce(requests.sort((a, b) => a.offset - b.offset)))
     const download = async ({offset, length, parts}: (typeof ranges)[number]) => {
-      const into = length > CACHED_FRAME_BYTES ? this.#buffers.take() : new Uint8Array(length)
+      const into = length > SHORT_RANGE_BYTES ? this.#buffers.take() : new Uint8Array(length)
       return {offset, parts, into, bytes: await this.#read(parts[0]!.pack, {offset, length, into})}
     }
     for await (const {offset, parts, into, bytes} of mapAhead(ranges, RANGES_AHEAD, download)) {
@@ -127,7 +128,7 @@ export class RangedReader implements Objects {
   }
 
   #cacheFrame(request: FrameRequest, frame: Uint8Array): void {
-    if (request.whole || frame.length > CACHED_FRAME_BYTES || this.#cache.has(cacheKey(request))) return
+    if (request.whole || this.#cache.has(cacheKey(request))) return
     this.#cache.set(cacheKey(request), new Uint8Array(frame))
     this.#cachedBytes += frame.length
     for (const [key, oldest] of this.#cache) {

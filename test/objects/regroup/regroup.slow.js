@@ -183,6 +183,16 @@ test('the latest version downloads at most twice its size, however costly its hi
   await h.assertWhole()
 })
 
+test('trees that share a large frame are downloaded once, however deep they lie', async (t) => {
+  const h = await history(t, 'a directory', 0)
+  const pathOf = (i) => `${'deeper/'.repeat(i % 10)}${noise(40, i).toString('hex')}`
+  for (const build of [1, 2, 3])
+    await h.add(build, Object.fromEntries(Array.from({length: 4000}, (_, i) => [pathOf(i), `${i < 10 && build} ${i}`])))
+  assert.ok((await h.gc({aggressive: true})).freedBytes > 0)
+  const {downloadedBytes} = await pull(await openRemote(h.root), 'app', h.path('pulled'))
+  assertAtMost(downloadedBytes, (await h.size()) + 150_000)
+})
+
 test('no wide frame leaves its repository', async (t) => {
   const h = await history(t, 'a store', 0)
   await h.add(0, Object.fromEntries([1, 2, 3, 4].map((build) => [build, lookAlike(600_000, build)])))
