@@ -96,11 +96,13 @@ async function startServer([program, ...args], env, port) {
   const endpoint = `http://127.0.0.1:${port}`
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true'
   const credentials = {accessKeyId: KEYS.AWS_ACCESS_KEY_ID, secretAccessKey: KEYS.AWS_SECRET_ACCESS_KEY}
-  const client = new S3Client({endpoint, credentials, region: 'us-east-1', forcePathStyle: true})
+  // A client has a budget of retries, so the one that waits for the server is not the one that is handed out.
+  const connect = () => new S3Client({endpoint, credentials, region: 'us-east-1', forcePathStyle: true})
+  const probe = connect()
   for (const deadline = Date.now() + START_MS; ; await setTimeout(250)) {
     try {
-      await client.send(new CreateBucketCommand({Bucket: BUCKET})).catch(() => undefined)
-      await client.send(new PutObjectCommand({Bucket: BUCKET, Key: 'ready', Body: 'ready'}))
+      await probe.send(new CreateBucketCommand({Bucket: BUCKET})).catch(() => undefined)
+      await probe.send(new PutObjectCommand({Bucket: BUCKET, Key: 'ready', Body: 'ready'}))
       break
     } catch (error) {
       if (child.exitCode === null && Date.now() < deadline) continue
@@ -108,7 +110,9 @@ async function startServer([program, ...args], env, port) {
       throw new Error(`${program} did not start: ${error.message}`)
     }
   }
+  probe.destroy()
 
+  const client = connect()
   let remotes = 0
   return {
     endpoint,
