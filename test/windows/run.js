@@ -10,6 +10,7 @@ import fs from 'node:fs'
 import {tmpdir} from 'node:os'
 import {join} from 'node:path'
 import {setTimeout} from 'node:timers/promises'
+import {open} from 'lmdb'
 import {startMinio} from '../support/s3-servers.js'
 import {contentOf, SAMPLE, writeFiles} from './files.js'
 
@@ -25,6 +26,7 @@ const onWindows = (path) => `Z:${path.replaceAll('/', '\\')}`
 const wineEnv = {
   ...{PATH, HOME: scratch, LANG: 'C.UTF-8', WINEPREFIX: at('prefix'), WINEPATH: onWindows(WINDOWS_NODE)},
   ...{WINEDEBUG: '-all', WINEDLLOVERRIDES: 'mscoree,mshtml=;winemenubuilder.exe='},
+  EMPTY_LMDB: onWindows(at('empty/data.mdb')),
 }
 
 const sfaOnLinux = (...args) =>
@@ -87,6 +89,7 @@ const parts = process.argv.slice(2)
 const s3 = await startMinio()
 try {
   const booted = once(spawn('wine', ['winecfg', '-v', 'win10'], {env: wineEnv, stdio: 'ignore'}), 'exit')
+  await open({path: at('empty'), overlappingSync: false}).close()
   unpackArchive()
   pushFromLinux()
   await booted

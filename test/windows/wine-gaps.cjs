@@ -1,6 +1,5 @@
 // Fills in, for each Node process under Wine, what Windows does and Wine 8 does not.
-const {throws} = require('node:assert')
-const {statSync, truncateSync} = require('node:fs')
+const {readFileSync, statSync, truncateSync, writeFileSync} = require('node:fs')
 const {Socket} = require('node:net')
 const {join} = require('node:path')
 
@@ -19,8 +18,8 @@ const withLongFile = (Env) =>
   class extends Env {
     open(options, flags, ownFlags) {
       const file = join(options.path, 'data.mdb')
-      // The first attempt writes the header, and then fails.
-      if (statSync(file).size === 0) throws(() => new Env().open(options, flags, ownFlags))
+      // LMDB writes a header only to an empty file. Letting it do so and then fail sometimes ends the process.
+      if (statSync(file).size === 0) writeFileSync(file, readFileSync(process.env.EMPTY_LMDB), {flag: 'r+'})
       if (statSync(file).size < options.mapSize) truncateSync(file, options.mapSize)
       return super.open(options, flags | REMAP_CHUNKS, ownFlags)
     }
