@@ -47,15 +47,17 @@ export async function versionsPage(visit: Visit): Promise<Page> {
       hint: "It is now in your browser's history, so have it revoked.",
     })
   try {
-    const wanted = optionsOf(filter)
+    const [, name = filter.name, number] = /^(.+)@(\d+)$/s.exec(filter.name ?? '') ?? []
+    const wanted = optionsOf({...filter, name})
     const maxExamined = repository.searchVersions && EXAMINED_PER_PAGE
-    const {artifacts, next} = await list(repository, {
+    const {artifacts: listed, next} = await list(repository, {
       ...wanted,
       after: after ?? wanted.after,
       limit: PER_PAGE,
       maxExamined,
       signal: exchange.signal,
     })
+    const artifacts = listed.filter(({version}) => number === undefined || version === Number(number))
     const older = next === null ? undefined : {...filter, after: next}
     if (artifacts.length === 0 && older) {
       const waiting = state(
@@ -86,7 +88,7 @@ function optionsOf({name, label, branch, age}: Filter): ListOptions {
   requireDuration('The age', span)
   const time = span === undefined ? undefined : Date.now() - span
   return {
-    glob: name === undefined || isGlob(name) ? name : `**/${literalGlob(name.replace(/^\/+|\/+$|@\d+$/g, ''))}{,/**}`,
+    glob: name === undefined || isGlob(name) ? name : `**/${literalGlob(name.replace(/^\/+|\/+$/g, ''))}{,/**}`,
     labels: Object.fromEntries(labels),
     branch,
     ...(age?.startsWith('>') ? {after: cursorAt(time!)} : {since: time}),

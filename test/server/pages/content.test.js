@@ -48,6 +48,17 @@ test('versions are found by a part of the name, a glob, a label, a branch and th
     assert.is((await w.get(`?${query}`)).status, 400, query)
 })
 
+test('a search for NAME@N finds that version alone, however many are newer', async (t) => {
+  const w = await signedIn(t)
+  for (let build = 1; build <= 52; build++) await put(w.served, 'web', `${build}`)
+  const found = async (name) => {
+    const first = await w.get(`?name=${name}`)
+    return firstWords(first.link('Go on') ? await w.get(first.link('Go on')) : first)
+  }
+  const expected = {'web@51': ['web@51'], 'w*@51': ['web@51'], 'web@1': ['web@1'], 'web@53': []}
+  for (const [name, versions] of Object.entries(expected)) assert.equal(await found(name), versions, name)
+})
+
 test('the pages of a long log, from either end, give each line once and with its number', async (t) => {
   const w = await signedIn(t)
   const lines = Array.from({length: 4000}, (_, i) => `line ${i + 1} é${'.'.repeat(i % 90)}`)
